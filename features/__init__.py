@@ -1,0 +1,1 @@
+"""Tables in, named feature blocks out."""

@@ -1,0 +1,63 @@
+"""Rating data in terms of roles: user, item, rating, and optionally a group and a time.
+
+Ids are text. Every other column says what it is through its dtype:
+
+======== =====================================================
+number   float64, finite or NaN for missing
+category unordered ``Categorical`` of text
+ordered  ordered ``Categorical`` of text
+list     object, each cell a tuple of text (empty for missing)
+date     ``datetime64``
+======== =====================================================
+"""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+ID_ROLES = ("user", "item", "group")
+ROLES = (*ID_ROLES, "time", "rating")
+
+
+@dataclass(frozen=True)
+class SideTable:
+    """Facts about whatever ``keys`` names, such as ``("user",)`` or ``("user", "group")``.
+
+    ``ids`` has one text column per key, named by role, and no repeated row. ``values`` has the
+    typed columns for the same rows, under the file's own names.
+    """
+
+    name: str
+    keys: tuple[str, ...]
+    ids: pd.DataFrame
+    values: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class Ratings:
+    """Rows that are rated, or whose rating is asked for.
+
+    ``roles`` has the text columns ``user``, ``item`` and perhaps ``group``; perhaps ``time``, as
+    float64 (seconds where the file has dates or timestamps; NaN for missing); and, in training
+    rows only, a finite float64 ``rating``. ``values`` has the rows' other typed columns, if any.
+    """
+
+    roles: pd.DataFrame
+    values: pd.DataFrame
+
+    def __len__(self) -> int:
+        return len(self.roles)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Everything that models may learn from. Test ratings are never part of it.
+
+    ``test`` has the columns of ``train``, less the rating, and is empty without a test file.
+    ``scale`` is the smallest and largest possible rating.
+    """
+
+    train: Ratings
+    test: Ratings
+    sides: tuple[SideTable, ...]
+    scale: tuple[float, float]

@@ -1,0 +1,1 @@
+"""The command line, the stages, and every file that is read or written."""
