@@ -1,0 +1,206 @@
+"""Loading a competition: from a folder, archive, file or description to a data set."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from features.tables import Dataset, Ratings, SideTable
+from pipeline.errors import UserError
+from pipeline.inputs import demo, emi, ids, notes, ratings, records, sides
+from pipeline.inputs.description import Description, parse_description
+from pipeline.inputs.discovery import find_files
+from pipeline.inputs.folder import Folder
+from pipeline.inputs.layouts import apply_layout
+from pipeline.inputs.numbers import read_numbers
+from pipeline.inputs.roles import align, find_roles, find_test_ids, name_columns
+from pipeline.inputs.sample import follow_sample, plain_form
+from pipeline.inputs.sources import DESCRIPTION_FILE, description_path, files_in, single_file
+from pipeline.inputs.submission import SubmissionForm
+from pipeline.inputs.table import Table
+
+FEWEST_RATINGS = 2
+
+
+@dataclass(frozen=True)
+class Competition:
+    name: str
+    synthetic: bool
+    noise_floor: float | None  # the RMSE of perfect knowledge, where it is known
+    data: Dataset
+    description: Description
+    test_ratings: np.ndarray | None  # NaN where unlabelled; only ever used to report a score
+    form: SubmissionForm | None
+    titles: dict[str, str]
+    typed_ids: dict[str, dict[str, str]]  # by role, the ids that were typed in another form
+    labels: dict[str, str]  # readable wordings of column names
+    notes: list[str]
+    files: list[Path]
+
+
+def load(source: Path | None, split: str | None = None, published: bool = False) -> Competition:
+    """Read a competition, or the demo. ``published`` keeps EMI's tables as its winner had them."""
+    if source is None:
+        files, noise_floor = demo.generate()
+        folder, description = Folder("The demo", files), Description(name=demo.NAME)
+        competition = read_competition(folder, description, split, published)
+        return replace(competition, synthetic=True, noise_floor=noise_floor)
+    competition = read_competition(*open_source(source), split, published)
+    described = description_path(source)
+    return replace(competition, files=[*filter(None, [described]), *competition.files])
+
+
+def open_source(source: Path) -> tuple[Folder, Description]:
+    """The source's files, and its own description if it has one."""
+    if path := description_path(source):
+        description = _parse(str(path), single_file(path).read())
+        source = path.parent / description.data
+        files = [file for file in files_in(source) if file.on_disk != path]
+    else:
+        files = files_in(source)
+        packed = next((file for file in files if file.name == DESCRIPTION_FILE), None)
+        description = _parse(packed.name, packed.read()) if packed else Description()
+        files = [file for file in files if file is not packed]
+    return Folder(str(source), files, source if source.is_dir() else None), description
+
+
+def _parse(name: str, content: bytes) -> Description:
+    return parse_description(name, records.to_utf8(name, content).decode())
+
+
+def read_competition(
+    folder: Folder, description: Description, split: str | None, published: bool = False
+) -> Competition:
+    """Read the files, completing ``description`` with whatever it leaves to them."""
+    apply_layout(folder, description, split)
+    find_files(folder, description, split)
+    description.remembered.published = published and description.layout == "emi"
+    description.name = description.name or Path(folder.name).resolve().name.split(".")[0]
+    spec, roles = description.train, description.roles
+    assert spec is not None
+
+    train = name_columns(ratings.require_rows(folder.read(spec)))
+    test = ratings.require_rows(folder.read(description.test)) if description.test else None
+    spec.columns = train.columns
+    find_roles(train, test, roles, ignored=list(spec.types))
+    assert roles.rating is not None
+    if spec.unrated:
+        rated = ~np.isin(read_numbers(train, roles.rating), spec.unrated)
+        train = train.take(np.flatnonzero(rated))
+    if len(train) < FEWEST_RATINGS:
+        raise UserError(f"{train.name} has too few ratings to learn from: {len(train)}.")
+    train = ratings.with_ids(train, roles)
+    train_ids = ratings.id_columns(train, roles)
+    rating = ratings.training_ratings(train, roles.rating, description.scale)
+    description.scale = description.scale or (float(rating.min()), float(rating.max()))
+    if test:
+        test = align(test, roles, spec.columns)
+        find_test_ids(test, roles, train_ids)
+        test = ratings.with_ids(test, roles)
+    test_ids = ratings.id_columns(test, roles) if test else train_ids.iloc[:0]
+    lacking = ratings.settle_columns(train, test, roles, spec)
+    train_rows = ratings.build_rows(train, train_ids, roles, spec)
+    test_rows = Ratings(train_rows.roles.iloc[:0], train_rows.values.iloc[:0])
+    lines = notes.training(train, description, lacking)
+
+    trained = {role: train_ids[role].drop_duplicates() for role in train_ids}
+    known = {role: pd.concat([trained[role], test_ids[role]]).drop_duplicates() for role in trained}
+    for role, seen in known.items():
+        if (width := ids.digits(seen)) is not None:
+            description.remembered.id_digits[role] = width
+    side_tables, titles, side_lines = _read_sides(folder, description, known, [train_ids, test_ids])
+
+    form, test_ratings = None, None
+    if test:
+        test_rows = ratings.build_rows(test, test_ids, roles, spec)
+        _check_test_ids(train, test, trained, test_ids, side_tables, description)
+        sample = description.submission.sample
+        if sample is None or sample.file != test.spec.file:
+            test_ratings = ratings.held_out_ratings(test, roles.rating, spec, rating)
+        if sample:
+            form = follow_sample(ratings.require_rows(folder.read(sample)), test, description)
+        else:
+            form = plain_form(test, description)
+        unknown = {role: 1 - ids.among(test_ids[role], trained[role]).mean() for role in trained}
+        lines += notes.testing(test, test_ratings is not None, unknown)
+    else:
+        plain_form(train.take(np.arange(1)), description)  # the form of later predictions
+        lines.append("No test file: the run validates and saves its models.")
+
+    key = folder.called("UserKey") if description.layout == "emi" else None
+    labels = emi.question_wordings(folder.use(key)) if key else {}
+    tables = [table for table in (test, train) if table]
+    typed_ids = {
+        role: {
+            key: typed
+            for table in tables
+            for key, typed in ids.spellings(table, getattr(roles, role)).items()
+        }
+        for role in trained
+    }
+    train_rows = replace(train_rows, roles=train_rows.roles.assign(rating=rating))
+    return Competition(
+        name=description.name,
+        synthetic=False,
+        noise_floor=None,
+        data=Dataset(train_rows, test_rows, side_tables, description.scale),
+        description=description,
+        test_ratings=test_ratings,
+        form=form,
+        titles=titles,
+        typed_ids=typed_ids,
+        labels=labels,
+        notes=[*lines, *side_lines, *notes.submission(description), *notes.unused(folder)],
+        files=sorted({file.on_disk for file in folder.used.values() if file.on_disk}),
+    )
+
+
+def _read_sides(
+    folder: Folder, description: Description, known: dict[str, pd.Series], rows: list[pd.DataFrame]
+) -> tuple[tuple[SideTable, ...], dict[str, str], list[str]]:
+    """The side tables, the items' titles, and notes on them."""
+    assert description.train is not None
+    if description.sides is None:
+        description.sides = sides.find_sides(folder, description.roles, known)
+    built: dict[str, SideTable] = {}
+    titles: dict[str, str] = {}
+    lines = []
+    for spec in description.sides:
+        table = folder.read(spec)
+        if "group" in spec.keys and "group" not in known:
+            raise UserError(f"{table.name} is keyed by group, but no column has that role.")
+        spec.name = spec.name or folder.stem(spec.file)
+        spec.name = spec.file if spec.name in built else spec.name
+        sides.settle_side(table, spec, description)
+        side, kept = sides.build_side(table, spec, description)
+        sides.check_side_ids(table.name, side, known, description.train.file)
+        if spec.title and side.keys == ("item",):
+            pairs = zip(side.ids["item"].tolist(), kept.text(spec.title).tolist(), strict=True)
+            titles = {item: title for item, title in pairs if title} | titles
+        if side.values.size:
+            built[spec.name] = side
+        lines += notes.side(table, spec, side, rows)
+    return tuple(built.values()), titles, lines
+
+
+def _check_test_ids(
+    train: Table,
+    test: Table,
+    trained: dict[str, pd.Series],
+    asked: pd.DataFrame,
+    side_tables: tuple[SideTable, ...],
+    description: Description,
+) -> None:
+    """No match at all is a mistake, unless something explains why every id should be new."""
+    for role, seen in trained.items():
+        new = asked[role].drop_duplicates()
+        ids.check_zeros(role, (train.name, seen), (test.name, new))
+        pools = [seen, *(side.ids[role] for side in side_tables if role in side.keys)]
+        expected = description.validation.scheme == "cold" or len(seen) > len(train) / 1.5
+        if not expected and not any(ids.among(new, pool).any() for pool in pools):
+            raise UserError(
+                f"{test.name}: no {role} id matches any in {train.name}. It has ids like "
+                f"{new.iloc[0]!r}, against {seen.iloc[0]!r}. If every {role} really is new, set "
+                'validation.scheme = "cold" in competition.toml.'
+            )

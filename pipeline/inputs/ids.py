@@ -1,0 +1,109 @@
+"""Ids are text, less outer spaces and a whole number's ``.0``."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline.errors import UserError
+from pipeline.inputs.table import Table
+
+_ZERO_PADDED = r"0[0-9]+"
+_PAIR = re.compile(r"([A-Za-z]*)([0-9]+)([-_:|/x ,;]+[A-Za-z]*)([0-9]+)")
+_PAIR_JOINS = "_-:|/ ,;"
+
+
+def canonical(cells: pd.Series) -> pd.Series:
+    cells = pd.Series(pc.utf8_normalize(pa.array(cells, pa.large_string()), "NFC"), dtype="str")
+    cells = cells.str.replace(r"^(-?[0-9]+)(?:\.0+|,00?)$", r"\1", regex=True)
+    short_form = cells.str.fullmatch(r"[0-9]e\+[01][0-9]|[0-9]\.[0-9]{18}e\+0[0-9]")  # R, NumPy
+    if short_form.any():
+        cells[short_form] = [f"{float(cell):.16g}" for cell in cells[short_form]]
+    return cells
+
+
+def read_ids(table: Table, column: str) -> pd.Series:
+    """A column of canonical ids, none of them empty."""
+    codes, typed = table.distinct(column)
+    ids = canonical(typed)
+    table.reject((ids == "").to_numpy()[codes], column, "is empty")
+    rounded = ids.str.fullmatch(r"[0-9][.,][0-9]{1,5}E\+[0-9]{2}").to_numpy()
+    table.reject(
+        rounded[codes], column, "is an id that a spreadsheet has rounded; export it as text"
+    )
+    return pd.Series(ids.array.take(codes), name=column)
+
+
+def spellings(table: Table, column: str) -> dict[str, str]:
+    """Canonical id to the id as first typed, where they differ."""
+    typed = table.distinct(column)[1]
+    ids = canonical(typed)
+    differs = (ids != typed) & ~ids.duplicated()
+    return dict(zip(ids[differs], typed[differs], strict=True))
+
+
+def among(ids: pd.Series, known: pd.Series) -> np.ndarray:
+    """``ids.isin(known)``, without a detour through Python objects."""
+    wanted, pool = (pa.array(each, pa.large_string()) for each in (ids, known))
+    return np.array(pc.is_in(wanted, value_set=pc.unique(pool)), dtype=bool)
+
+
+def check_zeros(role: str, *files: tuple[str, pd.Series]) -> None:
+    """Refuse two files of which one has ``007`` where the other has only ever ``7``."""
+    for (padded_in, ours), (bare_in, theirs) in (files, files[::-1]):
+        padded = ours[ours.str.fullmatch(_ZERO_PADDED)]
+        if padded.empty or theirs.str.fullmatch(_ZERO_PADDED).any():
+            continue
+        bare = padded.str.replace(r"^0+([0-9])", r"\1", regex=True)
+        lost = among(bare, theirs) & ~among(bare, ours)
+        if lost.any():
+            raise UserError(
+                f"{bare_in} has {role} {bare[lost].iloc[0]!r} where {padded_in} has "
+                f"{padded[lost].iloc[0]!r}: its ids have lost their leading zeros, as happens in "
+                "a spreadsheet. Export the column as text, so that both files agree."
+            )
+
+
+def digits(ids: pd.Series) -> int | None:
+    """The width of zero-padded ids, 0 for plain whole numbers, None for any other kind."""
+    if not ids.str.fullmatch("[0-9]+").all():
+        return None
+    if not ids.str.fullmatch(_ZERO_PADDED).any():
+        return 0
+    widths = ids.str.len().unique()
+    return int(widths[0]) if len(widths) == 1 else None
+
+
+def split_pairs(cells: pd.Series, pattern: str) -> pd.DataFrame:
+    """The user and item in composite ids; missing where a cell has another shape."""
+    shape = re.sub(r"\\\{(user|item)\\\}", r"(?P<\1>.+?)", re.escape(pattern))
+    parts = pc.extract_regex(pa.array(cells, pa.large_string()), f"^{shape}$")
+    roles = ("user", "item")
+    return pd.DataFrame(
+        {role: pd.Series(pc.struct_field(parts, role), dtype="str") for role in roles}
+    )
+
+
+def join_pairs(pattern: str, user: pd.Series, item: pd.Series) -> pd.Series:
+    before, first, between, second, after = re.split(r"\{(user|item)\}", pattern)
+    ids = {"user": user, "item": item}
+    return before + ids[first] + between + ids[second] + after
+
+
+def pair_patterns(cells: pd.Series) -> list[str]:
+    """The patterns that these composite ids could follow, those with the user first leading."""
+    if cells.empty:
+        return []
+    shapes = [("", join, "") for join in _PAIR_JOINS] + [("(", ", ", ")"), ("(", ",", ")")]
+    if match := _PAIR.fullmatch(cells.iloc[0]):
+        shapes.insert(0, (match[1], match[3], ""))
+    patterns: Iterable[str] = dict.fromkeys(
+        f"{before}{{{first}}}{between}{{{second}}}{after}"
+        for first, second in (("user", "item"), ("item", "user"))
+        for before, between, after in shapes
+    )
+    sample = cells.head(200)
+    return [each for each in patterns if split_pairs(sample, each)["user"].notna().mean() > 0.9]

@@ -1,0 +1,79 @@
+"""Files given after a run, read by the run's description alone."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from features.tables import Ratings, SideTable
+from pipeline.errors import UserError
+from pipeline.inputs import ratings
+from pipeline.inputs.description import Description, FileSpec, Side
+from pipeline.inputs.roles import align
+from pipeline.inputs.sample import digest
+from pipeline.inputs.sides import build_side
+from pipeline.inputs.submission import SubmissionForm, fill_form
+from pipeline.inputs.table import Table, read_table
+
+
+def read_rows(path: Path, description: Description) -> tuple[Ratings, SubmissionForm]:
+    """Rows to predict, and the run's submission form for them."""
+    spec, roles, remembered = description.train, description.roles, description.remembered
+    assert spec is not None and spec.columns is not None
+    like = description.test or FileSpec(file=spec.file)
+    table = read_table(path, FileSpec(file=path.name, columns=like.columns, decimal=like.decimal))
+    table = ratings.with_ids(align(ratings.require_rows(table), roles, spec.columns), roles)
+    ids = ratings.id_columns(table, roles)
+    _check_digits(table, ids, roles.columns(), description)
+    form = fill_form(table, description)
+    if len(table) == len(remembered.sample_order) and digest(form.ids) == remembered.test_digest:
+        order = np.array(remembered.sample_order)
+        form = replace(form, ids=form.ids.iloc[order].reset_index(drop=True), order=order)
+    return ratings.build_rows(table, ids, roles, spec), form
+
+
+def read_side(path: Path, description: Description) -> SideTable:
+    """More rows for whichever of the run's side tables has this file's columns."""
+    table = read_table(path)
+    sides = [side for side in description.sides or () if _needed(side)]
+    if not sides:
+        raise UserError(f"{table.name}: the run had no side table, so it cannot use this one.")
+    options = [(side, _named_like(table, side)) for side in sides]
+    side, table = max(options, key=lambda option: _fit(*option))
+    if not table.has_header and table.columns[0] == "column_1" and not side.columns:
+        table = replace(table, has_header=False)
+    built, kept = build_side(table, side, description)
+    _check_digits(
+        kept, built.ids, {str(role): name for role, name in side.keys.items()}, description
+    )
+    return built
+
+
+def _needed(side: Side) -> list[str]:
+    return [name for name, kind in side.types.items() if kind != "ignored"]
+
+
+def _named_like(table: Table, side: Side) -> Table:
+    if not table.has_header and side.columns and len(side.columns) == len(table.columns):
+        return table.renamed(side.columns)
+    return table
+
+
+def _fit(side: Side, table: Table) -> tuple[float, int]:
+    found = [table.find(name) is not None for name in (*side.keys.values(), *_needed(side))]
+    return float(np.mean(found)), sum(found)
+
+
+def _check_digits(
+    table: Table, ids: pd.DataFrame, columns: dict[str, str], description: Description
+) -> None:
+    """Refuse ``7`` where the run knew ``007``, and the other way round."""
+    for role, width in description.remembered.id_digits.items():
+        if role in ids and width:
+            bare = ids[role].str.fullmatch("[0-9]+") & (ids[role].str.len() < width)
+            problem = f"has lost its leading zeros: the run's ids have {width} digits"
+            table.reject(bare.to_numpy(), columns[role], problem)
+        elif role in ids:
+            padded = ids[role].str.fullmatch("0[0-9]+").to_numpy()
+            table.reject(padded, columns[role], "has leading zeros, unlike the run's ids")

@@ -1,0 +1,82 @@
+"""What people call the columns of rating data, likeliest name first."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+_ID_ENDINGS = ("id", "idx", "index", "key", "no", "number", "num", "code", "", "name")
+
+
+def _with_endings(nouns: str) -> list[list[str]]:
+    words = nouns.split()
+    ranks = [[word + ending for word in words] for ending in _ID_ENDINGS]
+    ranks[0] += [form for word in words for form in (f"id{word}", f"{word}ids")]
+    return [*ranks, [f"{word}s" for word in words]]
+
+
+USER_NOUNS = (
+    "user customer cust reviewer respondent resp member rater reader viewer listener person "
+    "client profile account student subject participant player visitor critic judge usuario"
+)
+ITEM_NOUNS = (
+    "item movie film book product track song joke anime game business restaurant recipe beer "
+    "wine hotel place article show video course app work content"
+)
+GROUP_NOUNS = "group artist author brand brewery series"
+
+ROLE_NAMES = {
+    "user": [*_with_endings("user"), *_with_endings(USER_NOUNS), ["uid", "u", "usr"]],
+    "item": [
+        *_with_endings("item"),
+        *_with_endings(ITEM_NOUNS),
+        ["isbn", "asin", "sku", "iid", "mid", "pid", "i"],
+        ["parentasin", "title"],
+    ],
+    "group": _with_endings(GROUP_NOUNS),
+    "rating": [
+        ["rating", "ratings", "userrating", "bookrating", "movierating", "itemrating"],
+        ["score", "stars", "star", "starrating", "overall", "reviewoverall", "reviewscore"],
+        ["target", "label", "prediction", "predicted", "expected", "rate", "grade", "vote"],
+        ["value", "y", "r", "pred"],
+    ],
+    "time": [
+        ["timestamp", "unixreviewtime", "unixtime", "unixtimestamp", "ts", "tstamp"],
+        ["datetime", "date", "ratedat", "ratingdate", "reviewdate", "createdat"],
+        ["time", "reviewtime", "ratingtime", "day"],
+    ],
+    "row": [["id", "rowid", "testid", "ratingid", "reviewid", "recordid", "pairid"], ["row"]],
+}
+TITLE_NAMES = [
+    ["title", *(f"{noun}title" for noun in ITEM_NOUNS.split())],
+    ["name", *(f"{noun}name" for noun in ITEM_NOUNS.split())],
+]
+KNOWN = {name for ranks in ROLE_NAMES.values() for rank in ranks for name in rank if len(name) > 1}
+
+
+def plain(name: str) -> str:
+    """A column name without what people vary: case, spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold()) or name
+
+
+def likeliest(ranks: list[list[str]], columns: Iterable[str]) -> list[str]:
+    """The columns that bear the best-ranked name that any of them bears."""
+    names = {column: plain(column) for column in columns}
+    for rank in ranks:
+        if found := [column for column, name in names.items() if name in rank]:
+            return found
+    return []
+
+
+def words(name: str) -> list[str]:
+    """The words of a name such as ``sampleSubmission_v2.csv``."""
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
+
+
+def is_id_name(name: str) -> bool:
+    marks = {"id", "idx", "isbn", "asin", "key", "code", "zip", "zipcode", "postcode", "index"}
+    return bool(marks & set(words(name))) or plain(name) in ROLE_NAMES["row"][0]
+
+
+def is_row_index(name: str) -> bool:
+    """Whether this is what pandas or R call the row numbers that they save."""
+    return name == "Unnamed: 0" or plain(name) in {"unnamed0", "index", "level0"}

@@ -1,0 +1,78 @@
+"""Plain lines that say what each file and column was taken for."""
+
+from collections import defaultdict
+
+import pandas as pd
+
+from features.tables import SideTable
+from pipeline.inputs.description import Columns, Description, Side
+from pipeline.inputs.folder import Folder
+from pipeline.inputs.table import Table
+
+SHOWN = 6
+
+
+def _few(names: list[str]) -> str:
+    more = f" and {len(names) - SHOWN} more" if len(names) > SHOWN else ""
+    return ", ".join(names[:SHOWN]) + more
+
+
+def _types(spec: Columns) -> list[str]:
+    by_type = defaultdict(list)
+    for name, kind in spec.types.items():
+        by_type[kind].append(name)
+    return [f"  {kind}: {_few(names)}" for kind, names in by_type.items()]
+
+
+def training(table: Table, description: Description, lacking: list[str]) -> list[str]:
+    assert description.train and description.scale
+    roles = ", ".join(f"{role} = {name}" for role, name in description.roles.columns().items())
+    low, high = description.scale
+    lines = [f"{table.name}: {len(table):,} training ratings, on a scale of {low:g} to {high:g}"]
+    lines.append(f"  {roles}" + ("" if table.has_header else " (no header, so by position)"))
+    if description.roles.pattern:
+        lines.append(f"  {description.roles.pair} is read as {description.roles.pattern}")
+    lines += _types(description.train)
+    if lacking:
+        lines.append(f"  not in the test file, so never a feature: {_few(lacking)}")
+    return lines
+
+
+def testing(table: Table, labelled: bool, unknown: dict[str, float]) -> list[str]:
+    shares = ", ".join(f"{share:.1%} {role}" for role, share in unknown.items())
+    labels = ", whose ratings are used only for test_rmse" if labelled else ""
+    return [
+        f"{table.name}: {len(table):,} test rows{labels}",
+        f"  rows with an id unknown to the training file: {shares}",
+    ]
+
+
+def side(table: Table, spec: Side, built: SideTable, rows: list[pd.DataFrame]) -> list[str]:
+    keys = " and ".join(f"{role} = {name}" for role, name in spec.keys.items())
+    lines = [f"{table.name}: side table of {len(built.ids):,} rows, {keys}", *_types(spec)]
+    found = sum(len(each[list(built.keys)].merge(built.ids)) for each in rows)
+    lines.append(f"  rows with an id unknown to it: {1 - found / sum(map(len, rows)):.1%}")
+    if spec.title:
+        lines.append(f"  titles: {spec.title}")
+    if table.short.any():
+        lines.append(f"  short rows, padded with empty cells: {table.short.sum():,}")
+    if dropped := len(table) - len(built.ids):
+        lines.append(f"  repeated rows and rows without an id, left out: {dropped:,}")
+    return lines
+
+
+def submission(description: Description) -> list[str]:
+    spec = description.submission
+    if spec.sample is None:
+        return []
+    sources = spec.copies | spec.patterns | dict.fromkeys(spec.counters, "the row number")
+    columns = [f"{name} = {sources.get(name, 'the prediction')}" for name in spec.columns or ()]
+    return [f"{spec.sample.file}: sample submission, {', '.join(columns)}"]
+
+
+def unused(folder: Folder) -> list[str]:
+    names = [name for name in folder.files if name not in folder.used]
+    lines = [f"Not used: {name} ({folder.unused[name]})" for name in names if name in folder.unused]
+    if others := [name for name in names if name not in folder.unused]:
+        lines.append(f"Not used: {_few(others)}")
+    return lines

@@ -1,0 +1,164 @@
+"""Delimited text to records of text cells, each with the line on which it starts."""
+
+import codecs
+import csv
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import charset_normalizer
+import clevercsv
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline.errors import UserError
+from pipeline.inputs import limits
+
+BLOCK_BYTES = 4 * 2**20
+BLOCK_ROWS = 20_000
+SAMPLE_LINES = 40
+SEPARATORS = [",", ";", "\t", "|", " "]
+ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
+
+
+@dataclass(frozen=True)
+class Block:
+    """Consecutive records: all their cells end to end, and how many belong to each."""
+
+    cells: pa.Array
+    counts: np.ndarray
+    lines: np.ndarray
+
+    @property
+    def starts(self) -> np.ndarray:
+        return np.cumsum(self.counts) - self.counts
+
+
+def to_utf8(name: str, content: bytes, encoding: str | None = None) -> bytes:
+    """The text as UTF-8, with plain line ends."""
+    if encoding or not _is_utf8(content):
+        try:
+            text = content.decode(encoding) if encoding else _decode(content)
+        except UnicodeError as error:
+            raise UserError(f"{name} is not {encoding} text: {error}") from error
+        if text is None or "\0" in text:
+            raise UserError(f"{name} is not a text table. Save it as CSV, in UTF-8.")
+        content = text.encode(errors="backslashreplace")
+    content = content.removeprefix(codecs.BOM_UTF8).removesuffix(b"\x1a")
+    return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content
+
+
+def _is_utf8(content: bytes) -> bool:
+    try:
+        pa.array([content], pa.large_binary()).cast(pa.large_string())
+    except pa.ArrowInvalid:
+        return False
+    return b"\0" not in content
+
+
+def _decode(content: bytes) -> str | None:
+    match = charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS, threshold=1).best()
+    return None if match is None else str(match)
+
+
+def find_separator(text: bytes) -> str:
+    lines = [line for line in text[: 2**15].decode(errors="ignore").split("\n") if line.strip()]
+    lines = lines[:SAMPLE_LINES]
+    if lines and all(re.match(r"[^,;\t]+::", line) for line in lines[-3:]):
+        return "::"
+    dialect = clevercsv.Detector().detect("\n".join(lines), delimiters=SEPARATORS)
+    return (dialect and dialect.delimiter) or ","
+
+
+def split(name: str, text: bytes, separator: str) -> list[Block]:
+    """Arrow splits plain stretches; from the first awkward quote on, ``csv`` takes over."""
+    blocks, start, line = [], 0, 1
+    while start < len(text):
+        end = text.find(b"\n", start + BLOCK_BYTES) + 1 or len(text)
+        if end - start > BLOCK_BYTES + limits.LINE_BYTES:
+            raise UserError(f"{name} has a line over {limits.LINE_BYTES // 2**20} MB, the limit.")
+        stretch = text[start:end]
+        block: Block | None = _split_plainly(stretch, separator, line)
+        if block and b'"' in stretch and separator != "::":
+            block = _unquoted(block)
+        if block is None:
+            return blocks + _split_quoted(name, text[start:], separator, line)
+        blocks.append(block)
+        start, line = end, line + len(block.lines)
+    return blocks
+
+
+def _split_plainly(text: bytes, separator: str, first_line: int) -> Block:
+    whole = pa.array([text.removesuffix(b"\n")], pa.binary()).cast(pa.string())
+    lines = pc.split_pattern(whole, "\n").flatten()
+    if separator == " ":
+        records = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines))
+    else:
+        records = pc.split_pattern(lines, separator)
+    return _block(records, np.arange(first_line, first_line + len(lines)))
+
+
+def _block(records: pa.Array, lines: np.ndarray) -> Block:
+    return Block(records.flatten(), np.diff(records.offsets.to_numpy()), lines)
+
+
+def _unquoted(block: Block) -> Block | None:
+    """The block without its quotes, if each pair merely wraps one cell."""
+    cells = pc.ascii_trim(block.cells, " ")
+    quoted = pc.starts_with(cells, '"')
+    wrapped = pc.match_substring_regex(cells.filter(quoted), r'^"[^"]*"$')
+    if not pc.all(wrapped, min_count=0).as_py():
+        return None
+    return Block(pc.if_else(quoted, pc.ascii_trim(cells, '"'), cells), block.counts, block.lines)
+
+
+def _split_quoted(name: str, text: bytes, separator: str, first_line: int) -> list[Block]:
+    """Quotes are doubled, or escaped by a backslash, or (if rows then line up) plain text."""
+    csv.field_size_limit(limits.LINE_BYTES)
+    text = re.sub(rb'" +(?=%s|\n)' % re.escape(separator).encode(), b'"', text)
+    failures = []
+    for escape in [None, "\\"] if b'\\"' in text else [None]:
+        records = _csv_records(name, text, separator, first_line, escape)
+        blocks = []
+        try:
+            while batch := list(islice(records, BLOCK_ROWS)):
+                lines, rows = zip(*batch, strict=True)
+                blocks.append(_block(pa.array(rows, pa.list_(pa.string())), np.array(lines)))
+        except UserError as error:
+            failures.append(error)
+        else:
+            return blocks
+    literal = _split_plainly(text, separator, first_line)
+    if separator in "\t|" and len(set(literal.counts[literal.counts > 1])) == 1:
+        return [literal]
+    raise failures[-1]
+
+
+def _csv_records(
+    name: str, text: bytes, separator: str, first_line: int, escape: str | None
+) -> Iterator[tuple[int, list[str]]]:
+    stream = io.TextIOWrapper(io.BytesIO(text), encoding="utf-8", newline="\n")
+    reader = csv.reader(
+        stream, delimiter=separator, escapechar=escape, skipinitialspace=True, strict=True
+    )
+    line = first_line
+    try:
+        for row in reader:
+            following = first_line + reader.line_num
+            if following > line + 1 and _swallows_rows(row, separator):
+                raise csv.Error("the rows after it would become part of one cell")
+            yield line, row or [""]
+            line = following
+    except csv.Error as error:
+        raise UserError(f"{name}, line {line}: a quote is not closed properly ({error}).") from None
+
+
+def _swallows_rows(row: list[str], separator: str) -> bool:
+    """Whether each line of a record is a whole row by itself, as when two stray quotes pair up."""
+    lines = separator.join(row).split("\n")
+    if len(row) < 2 or any(line.count(separator) != len(row) - 1 for line in lines):
+        return False
+    return not any(" " in line.split(separator)[0].strip() for line in lines[1:])

@@ -1,0 +1,198 @@
+"""Which columns are the user, the item, the rating and so on."""
+
+import numpy as np
+import pandas as pd
+
+from pipeline.errors import UserError
+from pipeline.inputs.dates import looks_like_date
+from pipeline.inputs.description import OpenChoice, Roles
+from pipeline.inputs.ids import among, canonical, pair_patterns, split_pairs
+from pipeline.inputs.names import ROLE_NAMES, is_id_name, is_row_index, likeliest, plain
+from pipeline.inputs.numbers import parse_numbers
+from pipeline.inputs.table import Table
+
+SAMPLE = 5_000
+
+
+def name_columns(train: Table) -> Table:
+    """Call headerless columns user, item, rating and time, if they look the part."""
+    if train.has_header or train.columns[0] != "column_1":
+        return train
+    names = ["user", "item", "rating", "timestamp"]
+    width, first = len(train.columns), _head(train, "column_1")
+    if width == 2 and pair_patterns(first):
+        names = ["id", "rating"]
+    elif (
+        width > 3
+        and (np.diff(parse_numbers(first)[0]) == 1).all()
+        and not _is_time(train, "column_4")
+    ):
+        names.insert(0, "id")
+    if not names.index("rating") < width <= len(names):
+        return train
+    named = train.renamed(names[:width])
+    if "timestamp" in named.columns and not _is_time(named, "timestamp"):
+        return train
+    train.spec.columns = named.columns
+    return named
+
+
+def _head(table: Table, column: str) -> pd.Series:
+    return pd.Series(table.column(column)[:SAMPLE], dtype="str")
+
+
+def _is_time(table: Table, column: str) -> bool:
+    cells = _head(table, column)
+    return bool((looks_like_date(cells) | (parse_numbers(cells)[0] > 1e7)).mean() > 0.5)
+
+
+def _is_numeric(table: Table, column: str) -> bool:
+    return bool(np.isfinite(parse_numbers(_head(table, column))[0]).mean() > 0.5)
+
+
+def find_roles(train: Table, test: Table | None, roles: Roles, ignored: list[str]) -> None:
+    """Fill in the roles that are not given, under the training file's own names."""
+    for role, name in roles.columns().items():
+        setattr(roles, role, train.find(name) or name)
+
+    def free() -> list[str]:
+        taken = {*roles.columns().values(), *map(train.find, ignored)}
+        return [name for name in train.columns if name not in taken and not is_row_index(name)]
+
+    headed = test if test and test.has_header else None
+    for role in ("user", "item"):
+        if getattr(roles, role) is None:
+            setattr(roles, role, _by_name(train, role, free()))
+    if roles.rating is None:
+        roles.rating = _rating(train, headed, free())
+    if not (roles.user or roles.item or roles.pair):
+        _composite(train, roles, free())
+    if roles.pair and train.find(roles.pair) and not train.find(roles.user):
+        roles.user, roles.item = roles.user or "user", roles.item or "item"
+        if roles.pattern is None:
+            _composite(train, roles, [roles.pair])
+    if roles.time is None:
+        times = [name for name in free() if _is_time(train, name) or _is_numeric(train, name)]
+        roles.time = next(iter(likeliest(ROLE_NAMES["time"], times)), None)
+    if not (roles.user and roles.item):
+        _remaining_ids(train, roles, free())
+    if roles.group is None:
+        roles.group = _group(train, headed, roles, free())
+    _check_twins(train, roles)
+
+
+def _by_name(train: Table, role: str, columns: list[str]) -> str | None:
+    found = likeliest(ROLE_NAMES[role], columns)
+    if len(found) > 1:
+        problem = f"{train.name}: more than one column could be the {role}."
+        raise OpenChoice(problem, f"roles.{role}", found)
+    return found[0] if found else None
+
+
+def _rating(train: Table, test: Table | None, columns: list[str]) -> str:
+    """By its name, or as the one number that the test file withholds."""
+    numeric = [name for name in columns if _is_numeric(train, name) and not is_id_name(name)]
+    numeric = [name for name in numeric if not likeliest(ROLE_NAMES["time"], [name])]
+    withheld = [name for name in numeric if test and not test.find(name)]
+    named = [name for name in columns if likeliest(ROLE_NAMES["rating"], [name])]
+    rivals = [name for name in named if name in withheld] or named
+    if len(rivals) > 1:  # "rating" beside "score" is a choice; beside "value" it is not
+        rivals = [name for name in rivals if likeliest(ROLE_NAMES["rating"][:2], [name])] or rivals
+    found = rivals or withheld or (numeric if train.has_header else [])
+    if len(found) == 1 and (rivals or withheld or len(columns) == 1):
+        return found[0]
+    problem = "more than one column could be" if len(found) > 1 else "no column is clearly"
+    raise OpenChoice(f"{train.name}: {problem} the rating.", "roles.rating", found or train.columns)
+
+
+def _composite(train: Table, roles: Roles, columns: list[str]) -> None:
+    if len(columns) > 1 and not (columns := likeliest(ROLE_NAMES["row"], columns)):
+        return
+    for name in columns:
+        if patterns := pair_patterns(_head(train, name)):
+            roles.pair, roles.pattern = name, patterns[0]
+
+
+def _remaining_ids(train: Table, roles: Roles, columns: list[str]) -> None:
+    """Unfamiliar names are taken in order, but only where no other column could be meant."""
+    missing = [role for role in ("user", "item") if getattr(roles, role) is None]
+    rows = likeliest(ROLE_NAMES["row"], columns)
+    columns = [name for name in columns if not (name in rows and train.text(name).is_unique)]
+    id_like = [name for name in columns if is_id_name(name)]
+    found = id_like if len(id_like) == len(missing) else columns
+    if len(found) != len(missing):
+        problem = f"{train.name}: no column is clearly the {missing[0]}."
+        raise OpenChoice(problem, f"roles.{missing[0]}", columns or train.columns)
+    for role, name in zip(missing, found, strict=True):
+        setattr(roles, role, name)
+
+
+def _group(train: Table, test: Table | None, roles: Roles, columns: list[str]) -> str | None:
+    """A column such as the artist: never empty, and shared by several items."""
+    for name in likeliest(ROLE_NAMES["group"], columns):
+        if roles.item and train.find(roles.item) and (test is None or test.find(name)):
+            pairs = pd.DataFrame({"item": _head(train, roles.item), "group": _head(train, name)})
+            follows_item = len(pairs.drop_duplicates()) <= 1.1 * pairs["item"].nunique()
+            filled = all((each.text(name) != "").all() for each in (train, test) if each)
+            if follows_item and filled:
+                return name
+    return None
+
+
+def _check_twins(table: Table, roles: Roles) -> None:
+    for name in roles.columns().values():
+        twins = [column for column in table.columns if plain(column) == plain(name)]
+        if len(twins) > 1:
+            raise UserError(f"{table.name}: the header has the column {name!r} more than once.")
+
+
+def align(test: Table, roles: Roles, train_columns: list[str]) -> Table:
+    """A file of test rows, under the training file's column names."""
+    if not test.has_header and test.columns[0] == "column_1":
+        unrated = [name for name in train_columns if name != roles.rating]
+        options = [unrated, train_columns, [str(roles.user), str(roles.item)]]
+        if roles.pair or len(test.columns) == 1:
+            options.append([roles.pair or "id"])
+        names = next((each for each in options if len(each) == len(test.columns)), None)
+        if names is None:
+            raise UserError(
+                f"{test.name} has no header, and its {len(test.columns)} columns do not match the "
+                f"training file's ({', '.join(train_columns)}). Add a header."
+            )
+        return test.renamed(names)
+    _check_twins(test, roles)
+    renames = {}
+    known = {plain(name) for name in train_columns}
+    for role in ("user", "item", "time", "rating"):
+        name = getattr(roles, role)
+        others = [column for column in test.columns if plain(column) not in known]
+        found = likeliest(ROLE_NAMES[role][: 1 if role == "rating" else None], others)
+        if name and not test.find(name) and len(found) == 1:
+            renames[found[0]] = name
+    return test.renamed(renames.get(name, name) for name in test.columns)
+
+
+def find_test_ids(test: Table, roles: Roles, known: pd.DataFrame) -> None:
+    """Find the test file's row id or, where it has no user and item columns, its composite id."""
+    others = [name for name in test.columns if name not in map(test.find, roles.columns().values())]
+    if test.find(roles.user) or test.find(roles.item):
+        if roles.row is None and roles.pair is None:
+            roles.row = next(iter(likeliest(ROLE_NAMES["row"], others)), None)
+        return
+    if roles.pattern and test.find(roles.pair):
+        return
+    for name in [roles.pair] if roles.pair and test.find(roles.pair) else others:
+        cells = _head(test, name)
+        patterns = [roles.pattern] if roles.pattern else pair_patterns(cells)
+        shares = {pattern: _share_known(cells, pattern, known) for pattern in patterns}
+        if shares and max(shares.values()) > 0:
+            best = [pattern for pattern in shares if shares[pattern] == max(shares.values())]
+            if len(best) > 1 and plain(name).startswith(plain(str(roles.item))):
+                best.reverse()  # as in movieId_userId
+            roles.pair, roles.pattern = name, best[0]
+            return
+
+
+def _share_known(cells: pd.Series, pattern: str, known: pd.DataFrame) -> float:
+    parts = split_pairs(cells, pattern).fillna("")
+    return sum(among(canonical(parts[role]), known[role]).mean() for role in parts)

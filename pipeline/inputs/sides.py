@@ -1,0 +1,183 @@
+"""Side tables: finding them by their key columns, and reading them."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from features.tables import ID_ROLES, SideTable
+from pipeline.errors import UserError
+from pipeline.inputs import emi
+from pipeline.inputs.columns import resolve_types, typed_columns
+from pipeline.inputs.description import Description, OpenChoice, Roles, Side
+from pipeline.inputs.discovery import ANSWER_WORDS, ROLE_WORDS
+from pipeline.inputs.folder import Folder
+from pipeline.inputs.ids import among, canonical, check_zeros, read_ids
+from pipeline.inputs.names import (
+    ROLE_NAMES,
+    TITLE_NAMES,
+    is_id_name,
+    is_row_index,
+    likeliest,
+    plain,
+)
+from pipeline.inputs.table import Table, read_table
+
+ONE_ROW_PER_KEY = 0.7  # with fewer keys than this share of its rows, a table is a log of events
+
+
+def find_sides(folder: Folder, roles: Roles, known: dict[str, pd.Series]) -> list[Side]:
+    """The unused tables that describe users, items or groups. ``known`` has each role's ids."""
+    sides = []
+    for name in [name for name in folder.tables if name not in folder.used]:
+        words = folder.name_words(name)
+        about = [role for role, nouns in ROLE_WORDS.items() if words & nouns]
+        try:
+            head = folder.preview(name)
+        except UserError:
+            if about and folder.files[name].suffix in {".csv", ".tsv", ".parquet"}:
+                raise
+            continue
+        if words & ANSWER_WORDS and not about:
+            folder.unused[name] = "it may hold the answers"
+        elif not len(head):
+            folder.unused[name] = "it has no rows"
+        elif isinstance(found := _as_side(folder, name, about, roles, known), Side):
+            sides.append(found)
+        else:
+            folder.unused[name] = found
+    return sides
+
+
+def _as_side(
+    folder: Folder, name: str, about: list[str], roles: Roles, known: dict[str, pd.Series]
+) -> Side | str:
+    """The side table that a file is, or the reason why it is none."""
+    head = folder.preview(name)
+    named = {role: column for role in known if (column := _named_key(head, role, roles))}
+    if len(about) == 1 and about[0] == "item" and "user" in named and "item" not in named:
+        del named["user"]  # such as the author's user id, in a table of recipes
+    if "user" in named and "item" in named and not _is_catalogue(head, about, named):
+        return "it has a row per user and item, so it could give ratings away"
+    if "user" in named and "item" in named:
+        named = {about[0]: named[about[0]]}
+    if "item" in named:
+        named.pop("group", None)
+    generic = likeliest([["id"]], head.columns) or head.columns[:1]
+    if not named and not about and not is_id_name(generic[0]):
+        return "no column holds user or item ids"
+    if "user" not in named or "group" not in named:
+        if _is_log(head, list(named.values()) or generic) and len(head) > 1000:
+            return "it has many rows for each id"
+    table = read_table(folder.files[name])
+    keys = named if len(named) == 2 else _best_key(table, named, about, generic[0], known)
+    if not keys:
+        return "no column holds user or item ids"
+    plainly_named = folder.stem(name) in ROLE_WORDS["user"] | ROLE_WORDS["item"]
+    if _is_log(table, list(keys.values())) and not plainly_named:
+        return "it has many rows for each id"
+    return Side.model_validate({"file": name, "keys": keys})
+
+
+def _named_key(table: Table, role: str, roles: Roles) -> str | None:
+    found = table.find(getattr(roles, role))
+    return found or next(iter(likeliest(ROLE_NAMES[role][:-1], table.columns)), None)
+
+
+def _is_catalogue(table: Table, about: list[str], named: dict[str, str]) -> bool:
+    """Whether a table with both ids is still about one of them, as users with a favourite item."""
+    rated = likeliest(ROLE_NAMES["rating"], table.columns)
+    return len(about) == 1 and not rated and table.text(named[about[0]]).is_unique
+
+
+def _is_log(table: Table, keys: list[str]) -> bool:
+    rows = pd.DataFrame({name: table.text(name) for name in table.columns}).drop_duplicates()
+    return len(rows[keys].drop_duplicates()) < ONE_ROW_PER_KEY * len(rows)
+
+
+def _best_key(
+    table: Table, named: dict[str, str], about: list[str], generic: str, known: dict[str, pd.Series]
+) -> dict[str, str]:
+    """A column named for a role is the key, unless a plain ``id`` clearly fits better."""
+
+    def coverage(role: str, column: str) -> float:
+        return float(among(known[role], canonical(table.distinct(column)[1])).mean())
+
+    if named:
+        ((role, column),) = named.items()
+        better = plain(generic) == "id" and coverage(role, generic) > 2 * coverage(role, column)
+        return {role: generic if better else column}
+    if len(about) == 1:
+        options = [name for name in table.columns if is_id_name(name) and not is_row_index(name)]
+        best = max([generic, *options], key=lambda column: coverage(about[0], column))
+        return {about[0]: best} if is_id_name(best) or coverage(about[0], best) > 0.5 else {}
+    fitting = [role for role in known if coverage(role, generic) > 0.5]
+    if len(fitting) > 1:
+        problem = f"{table.name}: the column {generic!r} could hold the ids of either role."
+        raise OpenChoice(problem, "sides.keys", fitting)
+    return {role: generic for role in fitting}
+
+
+def settle_side(table: Table, side: Side, description: Description) -> None:
+    """Complete ``side`` with its title column and the type of every column."""
+    keys = [table.find(column) for column in side.keys.values()]
+    others = [name for name in table.columns if name not in keys]
+    if _is_emi(side, description):
+        side.types = emi.column_types(table, side) | side.types
+        return
+    if side.title is None and list(side.keys) == ["item"]:
+        side.title = next(iter(likeliest(TITLE_NAMES, others)), None)
+    if side.title and not any(table.find(name) == table.find(side.title) for name in side.types):
+        side.types = side.types | {side.title: "ignored"}
+    resolve_types(table, side, others)
+
+
+def _is_emi(side: Side, description: Description) -> bool:
+    return description.layout == "emi" and side.name in ("users", "words")
+
+
+def build_side(table: Table, side: Side, description: Description) -> tuple[SideTable, Table]:
+    """The typed table with one row per key, and the text rows that it kept."""
+    keys = {role: side.keys[role] for role in ID_ROLES if role in side.keys}  # type: ignore[index]
+    keyed = np.all([table.text(column) != "" for column in keys.values()], axis=0)
+    if not keyed.all():
+        table = table.take(np.flatnonzero(keyed))
+    ids = pd.DataFrame({role: read_ids(table, column) for role, column in keys.items()})
+    if _is_emi(side, description):
+        values = emi.clean(table, side, description.remembered.published)
+    else:
+        values = typed_columns(table, side, side.day_first)
+    built = SideTable(side.name or side.file, tuple(keys), ids, values)
+    if not ids.duplicated().any():
+        return built, table
+    _check_repeats(table, built, side)
+    kept = np.flatnonzero(~ids.duplicated())
+    ids, values = (frame.iloc[kept].reset_index(drop=True) for frame in (ids, values))
+    return replace(built, ids=ids, values=values), table.take(kept)
+
+
+def _check_repeats(table: Table, built: SideTable, side: Side) -> None:
+    repeated = built.ids.duplicated(keep=False)
+    compared = [built.ids, built.values, *([table.text(side.title)] if side.title else [])]
+    rows = pd.concat([part[repeated] for part in compared], axis=1, ignore_index=True)
+    ids = built.ids.loc[rows.drop_duplicates().index]
+    clashing = ids[ids.duplicated(keep=False)]
+    if len(clashing):
+        first = clashing.iloc[0]
+        lines = table.lines[clashing.index[(clashing == first).all(axis=1)]]
+        key = ", ".join(f"{role} {value!r}" for role, value in first.items())
+        raise UserError(
+            f"{table.name}, lines {lines[0]} and {lines[1]}: {key} is repeated with different "
+            "values. Keep one of the rows."
+        )
+
+
+def check_side_ids(name: str, side: SideTable, known: dict[str, pd.Series], source: str) -> None:
+    for role in side.keys:
+        ids = side.ids[role].drop_duplicates()
+        check_zeros(role, (name, ids), (source, known[role]))
+        if len(ids) and not among(ids, known[role]).any():
+            raise UserError(
+                f"{name}: no {role} id matches any in {source}. It has ids like "
+                f"{ids.iloc[0]!r}, against {known[role].iloc[0]!r}."
+            )
