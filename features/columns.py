@@ -1,0 +1,111 @@
+"""Turning one typed column into model inputs. No rating is involved."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+MOST_LEVELS = 1000
+FEWEST_ROWS_PER_LEVEL = 2
+OUTLIER_FENCE = 30  # in widths of the middle 80% of the values
+WIDEST_SCORE = 4.0  # in standard deviations
+
+
+@dataclass(frozen=True)
+class ColumnCode:
+    """How one column is encoded: a scaled number and/or one indicator per level.
+
+    A number outside ``valid`` counts as missing. A missing number contributes nothing, and sets
+    an indicator of its own if ``marks_missing``.
+    """
+
+    source: str
+    kind: str
+    levels: tuple[str, ...] = ()
+    centre: float = 0.0
+    spread: float = 1.0
+    valid: tuple[float, float] = (0.0, 1.0)
+    marks_missing: bool = False
+
+    def outputs(self) -> list[tuple[str, str]]:
+        """The name and the kind of each encoded column."""
+        if self.levels:
+            return [(f"{self.source}: {level}", self.kind) for level in self.levels]
+        missing = [(f"{self.source} (missing)", "missing")] * self.marks_missing
+        return [(self.source, self.kind), *missing]
+
+    def encode(self, column: pd.Series) -> sparse.csc_array:
+        if self.levels:
+            rows, cells = _cells(column)
+            level = pd.Index(self.levels).get_indexer(cells.categories)
+            found = np.append(level, -1)[cells.codes]
+            rows, found = rows[found >= 0], found[found >= 0]
+            ones = np.ones(len(rows), np.float32)
+            return sparse.csc_array((ones, (rows, found)), shape=(len(column), len(self.levels)))
+        values = _numbers(column)
+        known = (values >= self.valid[0]) & (values <= self.valid[1])
+        scaled = np.clip((values - self.centre) / self.spread, -WIDEST_SCORE, WIDEST_SCORE)
+        parts = [np.where(known, scaled, 0), *[~known] * self.marks_missing]
+        return sparse.csr_array(np.array(parts, np.float32)).T
+
+
+def learn(name: str, column: pd.Series, published: bool) -> list[ColumnCode]:
+    """The codes for a column; none if it tells the rows nothing.
+
+    ``published`` is the EMI winner's encoding: every level one-hot, numbers within [0, 1].
+    """
+    if column.dtype == object:
+        return _learn_levels(name, column, "flag", published)
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        return _learn_number(name, _numbers(column), published)
+    codes = _learn_levels(name, column, "level", published)
+    if column.dtype.ordered and not published:
+        codes += _learn_number(name, _numbers(column), published)
+    return codes
+
+
+def _cells(column: pd.Series) -> tuple[np.ndarray, pd.Categorical]:
+    """Each value of a category or list column, with the row that it stands in."""
+    if column.dtype != object:
+        return np.arange(len(column)), pd.Categorical(column)
+    cells = column.reset_index(drop=True).map(lambda cell: sorted(set(cell))).explode()
+    return cells.index.to_numpy(), pd.Categorical(cells)
+
+
+def _numbers(column: pd.Series) -> np.ndarray:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return np.where(column.cat.codes < 0, np.nan, column.cat.codes)
+    if pd.api.types.is_datetime64_any_dtype(column):
+        column = (column - pd.Timestamp(0, tz=column.dt.tz)).dt.total_seconds()
+    return column.to_numpy(np.float64, na_value=np.nan)
+
+
+def _learn_levels(name: str, column: pd.Series, kind: str, published: bool) -> list[ColumnCode]:
+    counts = _cells(column)[1].value_counts().sort_values(ascending=False, kind="stable")
+    counts = counts[counts >= (1 if published else FEWEST_ROWS_PER_LEVEL)]
+    levels = tuple(map(str, counts.index[:MOST_LEVELS]))
+    return [ColumnCode(name, kind, levels)] if levels else []
+
+
+def _learn_number(name: str, values: np.ndarray, published: bool) -> list[ColumnCode]:
+    known = values[np.isfinite(values)]
+    if not len(known):
+        return []
+    low, high = np.quantile(known, [0.1, 0.9], method="nearest")
+    if low == high:  # mostly one value: the others set the width
+        others = np.abs(known[known != low] - low)
+        width = float(np.quantile(others, 0.5, method="lower")) if len(others) else 0.0
+    else:
+        width = float(high - low)
+    valid = (float(low - OUTLIER_FENCE * width), float(high + OUTLIER_FENCE * width))
+    known = known[(known >= valid[0]) & (known <= valid[1])]
+    smallest, largest = float(known.min()), float(known.max())
+    if ((known == 0) | (known == 1)).all():
+        return [ColumnCode(name, "flag")] if largest else []
+    if published and smallest >= 0 and largest <= 1:
+        return [ColumnCode(name, "number")]
+    if published:
+        return [ColumnCode(name, "number", (), smallest, largest - smallest or 1.0, valid)]
+    centre, spread = float(known.mean()), float(known.std()) or 1.0
+    return [ColumnCode(name, "number", (), centre, spread, valid, len(known) < len(values))]

@@ -1,0 +1,79 @@
+"""What a model takes as ``X``: rows of id codes, with side tables attached as blocks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+
+@dataclass(frozen=True)
+class Block:
+    """An encoded side table, stored once; ``index`` gives each rating row its table row.
+
+    ``role`` is what the table describes: ``user``, ``item``, ``group``, ``pair`` (a user with an
+    item or a group) or ``row``. The last row of ``matrix`` stands for "not in the table". Per
+    column, ``kinds`` holds ``number``, ``flag`` (one of a set that may be ticked together),
+    ``level`` (one of a category's values) or ``missing``, and ``sources`` the table's column.
+    """
+
+    name: str
+    role: str
+    matrix: sparse.csr_array
+    index: np.ndarray
+    columns: tuple[str, ...]
+    kinds: tuple[str, ...]
+    sources: tuple[str, ...]
+
+    @property
+    def absent(self) -> np.ndarray:
+        """Which rating rows have no row in the table."""
+        return self.index == self.matrix.shape[0] - 1
+
+    def of_kind(self, *kinds: str) -> np.ndarray:
+        return np.flatnonzero([kind in kinds for kind in self.kinds])
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rating rows as int32 codes. The last code of each role stands for an id new to the run.
+
+    Without groups, ``group`` is all zeros and ``n_groups`` is 1.
+    """
+
+    user: np.ndarray
+    item: np.ndarray
+    group: np.ndarray
+    time: np.ndarray | None
+    n_users: int
+    n_items: int
+    n_groups: int
+    blocks: tuple[Block, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.user)
+
+    def __getitem__(self, which: np.ndarray | slice) -> "Rows":
+        return replace(
+            self,
+            user=self.user[which],
+            item=self.item[which],
+            group=self.group[which],
+            time=None if self.time is None else self.time[which],
+            blocks=tuple(replace(block, index=block.index[which]) for block in self.blocks),
+        )
+
+    @property
+    def pair(self) -> np.ndarray:
+        """One int64 code per user and item."""
+        return self.user.astype(np.int64) * self.n_items + self.item
+
+    def ids(self, role: str) -> tuple[np.ndarray, int]:
+        """The codes of ``user``, ``item`` or ``group``, and how many codes there are."""
+        return getattr(self, role), getattr(self, f"n_{role}s")
+
+    def select(self, wanted: Sequence[str] | None) -> tuple[Block, ...]:
+        """The blocks whose role or name is ``wanted``; all of them for ``None``."""
+        if wanted is None:
+            return self.blocks
+        return tuple(b for b in self.blocks if b.role in wanted or b.name in wanted)

@@ -1,0 +1,106 @@
+"""The state of one block of a Bayesian FM's Markov chain, and its step."""
+
+import os
+
+import numpy as np
+from scipy import sparse
+
+from features.rows import Block
+from models import _gibbs
+
+REDUCE_FROM = 6  # ratings per table row
+PRIOR_COUNT = float(os.environ.get("PC", 2.0))
+PRIOR_VARIANCE = float(os.environ.get("PV", 0.01))
+START_SPREAD = float(os.environ.get("SS", 0.1))
+
+
+def aligned(rows: int, width: int) -> np.ndarray:
+    """Zeros whose rows start on cache lines."""
+    buffer = np.zeros(rows * width + 16, np.float32)
+    first = -buffer.ctypes.data % 64 // 4
+    return buffer[first : first + rows * width].reshape(rows, width)
+
+
+def compressed(matrix: sparse.csr_array | sparse.csc_array) -> tuple[np.ndarray, ...]:
+    return matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32), matrix.data
+
+
+def used_rows(block: Block) -> tuple[sparse.csr_array, np.ndarray]:
+    """The block's matrix and index, less the table rows that no rating row points to."""
+    used = np.bincount(block.index, minlength=block.matrix.shape[0]) > 0
+    return block.matrix[used], (np.cumsum(used) - 1).astype(np.uint32)[block.index]
+
+
+class BlockChain:
+    """A block's parameter vectors, with a Gaussian prior that is learned per kind of column.
+
+    Features that no rating touches stay out of the chain, and are given their prior's mean.
+    """
+
+    def __init__(self, block: Block, width: int, rng: np.random.Generator) -> None:
+        matrix, self.index = used_rows(block)
+        self.width = (0,) * width
+        self.active = np.bincount(matrix.indices, minlength=matrix.shape[1]) > 0
+        kinds = np.unique(block.kinds, return_inverse=True)[1] if block.kinds else 0
+        self.all_groups = np.zeros(matrix.shape[1], np.int64) + kinds
+        self.groups = self.all_groups[self.active]
+        matrix = matrix[:, self.active]
+        self.by_row, self.by_column = compressed(matrix), compressed(matrix.tocsc())
+        n_rows, n_features = matrix.shape
+        self.order = np.argsort(self.index, kind="stable").astype(np.uint32)
+        self.starts = np.r_[0, np.cumsum(np.bincount(self.index))]
+        self.vectors, self.expected = aligned(n_features, width), aligned(n_features, width)
+        typical = max(float(matrix.data @ matrix.data) / n_rows, 1.0)
+        self.vectors[:, 1:] = rng.normal(
+            0, START_SPREAD / np.sqrt(typical), (n_features, width - 1)
+        )
+        self.centres = np.zeros((self.all_groups.max() + 1, width), np.float32)
+        self.variances = np.full_like(self.centres, PRIOR_VARIANCE)
+        self.reduces = len(self.index) >= REDUCE_FROM * n_rows and matrix.nnz > 1.5 * n_rows
+        size = n_rows * self.reduces
+        means, spreads, pulls = (aligned(n, width) for n in (size, size * width, size))
+        self.reduced = means, np.zeros(size, np.float32), np.zeros(size, np.float32), spreads, pulls
+
+    def step(self, ratings: tuple[np.ndarray, ...], rng: np.random.Generator) -> None:
+        """Draw every feature. ``ratings`` is each rating's sums, error and precision."""
+        means, errors = self.reduced[:2]
+        starts, order, units = self.starts, self.order, ratings
+        if self.reduces:
+            _gibbs.gather(starts, order, ratings, self.reduced, self.width)
+            old_means, old_errors = means.copy(), errors.copy()
+            starts, order = np.arange(len(means) + 1), np.arange(len(means), dtype=np.uint32)
+            units = self.reduced[:3]
+        _gibbs.draw(
+            self.by_column,
+            starts,
+            order,
+            units,
+            self.reduced[3:],
+            (self.vectors, self.expected),
+            (self.groups, self.centres, self.variances),
+            rng,
+            self.width,
+        )
+        if self.reduces:
+            moves = means - old_means
+            shifts = errors - old_errors + np.einsum("ij,ij->i", old_means, moves)
+            _gibbs.scatter(self.index, ratings, moves, shifts, self.width)
+
+    def draw_prior(self, rng: np.random.Generator) -> None:
+        """Draw each group's mean and variance, per dimension, from their normal-gamma posterior."""
+        for group in range(len(self.centres)):
+            own = self.vectors if len(self.centres) == 1 else self.vectors[self.groups == group]
+            ones = np.ones(len(own), np.float32)
+            centre = ones @ own / (len(own) + 1)
+            squares = np.maximum(ones @ np.square(own) - (len(own) + 1) * centre**2, 0)
+            draws = rng.chisquare(len(own) + PRIOR_COUNT, len(centre))
+            self.variances[group] = (squares + PRIOR_COUNT * PRIOR_VARIANCE) / draws
+            self.centres[group] = rng.normal(
+                centre, np.sqrt(self.variances[group] / (len(own) + 1))
+            )
+
+    def complete(self, vectors: np.ndarray) -> np.ndarray:
+        """Vectors for all of the block's features, from those of the ones in the chain."""
+        everything = self.centres[self.all_groups]
+        everything[self.active] = vectors
+        return everything

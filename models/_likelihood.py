@@ -1,0 +1,62 @@
+"""How a Bayesian FM's score becomes a rating: Gaussian noise, perhaps cut into ordered levels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+MOST_LEVELS = 12
+FEWEST_RATINGS_PER_LEVEL = 20
+TINY = 1e-7
+
+
+@dataclass
+class Levels:
+    """An ordered probit: the rating is ``values[k]`` if score plus noise is in the k-th interval."""
+
+    values: np.ndarray
+    cuts: np.ndarray
+
+    @classmethod
+    def of(cls, target: np.ndarray) -> "Levels | None":
+        """``None`` unless the ratings take few values."""
+        values, counts = np.unique(target, return_counts=True)
+        if len(values) > min(MOST_LEVELS, len(target) // FEWEST_RATINGS_PER_LEVEL):
+            return None
+        return cls(values, ndtri(np.cumsum(counts)[:-1] / len(target)))
+
+    def draw(
+        self, level: np.ndarray, score: np.ndarray, precision: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Draw each rating's noise, and move the cuts a scoring step towards their best places."""
+        root = np.sqrt(precision)
+        edges = np.r_[-1e3, self.cuts, 1e3].astype(np.float32)
+        low, high = (edges[level] - score) * root, (edges[level + 1] - score) * root
+        side = np.where(low > 0, np.float32(-1), np.float32(1))  # the lower tail is more exact
+        from_low, from_high = ndtr(side * low), ndtr(side * high)
+        point = from_low + rng.random(len(level), np.float32) * (from_high - from_low)
+        noise = np.clip(side * ndtri(np.clip(point, TINY, 1 - TINY)), low, high) / root
+        scale = root / (np.float32(np.sqrt(2 * np.pi)) * (np.abs(from_high - from_low) + TINY))
+        down, up = (np.exp(-0.5 * np.minimum(edge**2, 60)) * scale for edge in (low, high))
+        self._step(level, down, up)
+        return noise
+
+    def expected(self, score: np.ndarray, precision: np.ndarray) -> np.ndarray:
+        rating = np.full(len(score), self.values[0])
+        root = np.sqrt(precision)
+        for cut, rise in zip(self.cuts, np.diff(self.values), strict=True):
+            rating += rise * ndtr((score - cut) * root)
+        return rating
+
+    def _step(self, level: np.ndarray, down: np.ndarray, up: np.ndarray) -> None:
+        def per_level(values: np.ndarray) -> np.ndarray:
+            return np.bincount(level, values, len(self.values))
+
+        gradient = per_level(up)[:-1] - per_level(down)[1:]
+        shared = np.diag(per_level(up * down)[1:-1], 1)
+        information = (
+            np.diag(per_level(up**2)[:-1] + per_level(down**2)[1:] + 1) - shared - shared.T
+        )
+        gaps = np.diff(np.r_[self.cuts[0] - 1, self.cuts, self.cuts[-1] + 1])
+        step = np.linalg.solve(information, gradient)
+        self.cuts = self.cuts + np.clip(step, -0.4 * gaps[:-1], 0.4 * gaps[1:])

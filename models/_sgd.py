@@ -1,0 +1,86 @@
+"""The SGD loop behind MF and FM with features."""
+
+import numpy as np
+
+from features.jit import inline, jit
+
+
+@inline
+def _linear(
+    weights: np.ndarray,
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    values: np.ndarray,
+    table_rows: np.ndarray,
+    row: int,
+) -> np.float32:
+    total = np.float32(0)
+    for block in range(table_rows.shape[1]):
+        at = table_rows[row, block]
+        for k in range(indptr[at], indptr[at + 1]):
+            total += weights[indices[k]] * values[k]
+    return total
+
+
+@jit
+def epoch(
+    target: np.ndarray,
+    inputs: tuple,
+    parameters: tuple,
+    steps: np.ndarray,
+    decays: np.ndarray,
+) -> None:
+    """Take one SGD step for each row, in order.
+
+    ``steps`` is for biases, factors and feature weights; ``decays`` for user biases, item biases,
+    user factors, item factors and feature weights. Every feature weight decays at every step,
+    which one shared ``scale`` does in constant time.
+    """
+    users, items, table_rows, indptr, indices, values = inputs
+    user_bias, item_bias, user_factors, item_factors, weights = parameters
+    bias_step, step, weight_step = steps[0], steps[1], steps[2]
+    keep_user = np.float32(1) - step * decays[2]
+    keep_item = np.float32(1) - step * decays[3]
+    keep_weight = 1.0 - np.float64(weight_step) * decays[4]
+    scale = 1.0
+    for row in range(len(target)):
+        user, item = users[row], items[row]
+        dot = np.float32(0)
+        for f in range(user_factors.shape[1]):
+            dot += user_factors[user, f] * item_factors[item, f]
+        linear = np.float32(scale) * _linear(weights, indptr, indices, values, table_rows, row)
+        error = target[row] - (user_bias[user] + item_bias[item] + dot + linear)
+        user_bias[user] += bias_step * (error - decays[0] * user_bias[user])
+        item_bias[item] += bias_step * (error - decays[1] * item_bias[item])
+        push = step * error
+        for f in range(user_factors.shape[1]):
+            p, q = user_factors[user, f], item_factors[item, f]
+            user_factors[user, f] = keep_user * p + push * q
+            item_factors[item, f] = keep_item * q + push * p
+        scale *= keep_weight
+        if abs(scale) < 1e-6:
+            for k in range(len(weights)):
+                weights[k] *= scale
+            scale = 1.0
+        push = np.float32(weight_step * error / scale)
+        for block in range(table_rows.shape[1]):
+            at = table_rows[row, block]
+            for k in range(indptr[at], indptr[at + 1]):
+                weights[indices[k]] += push * values[k]
+    for k in range(len(weights)):
+        weights[k] *= scale
+
+
+@jit
+def predict(inputs: tuple, parameters: tuple) -> np.ndarray:
+    users, items, table_rows, indptr, indices, values = inputs
+    user_bias, item_bias, user_factors, item_factors, weights = parameters
+    out = np.empty(len(users), np.float32)
+    for row in range(len(users)):
+        user, item = users[row], items[row]
+        dot = np.float32(0)
+        for f in range(user_factors.shape[1]):
+            dot += user_factors[user, f] * item_factors[item, f]
+        linear = _linear(weights, indptr, indices, values, table_rows, row)
+        out[row] = user_bias[user] + item_bias[item] + dot + linear
+    return out

@@ -1,0 +1,27 @@
+"""The mean baselines."""
+
+import numpy as np
+
+from features.rows import Rows
+from models.base import RatingModel, SettingError
+
+
+class Mean(RatingModel):
+    """The mean rating of the row's ``user``, ``item`` or ``group``, else the ``global`` mean."""
+
+    def __init__(self, by: str = "global") -> None:
+        self.by = by
+
+    def _fit(self, rows: Rows, target: np.ndarray) -> None:
+        rated = ~np.isnan(target)
+        codes, size = self._ids(rows)
+        counts = np.bincount(codes[rated], minlength=size)
+        self.offsets_ = np.bincount(codes[rated], target[rated], size) / np.maximum(counts, 1)
+
+    def _predict(self, rows: Rows) -> np.ndarray:
+        return self.offsets_[self._ids(rows)[0]]
+
+    def _ids(self, rows: Rows) -> tuple[np.ndarray, int]:
+        if self.by not in ("global", "user", "item", "group"):
+            raise SettingError(f"by must be global, user, item or group, not {self.by!r}")
+        return (np.zeros(len(rows), np.int32), 1) if self.by == "global" else rows.ids(self.by)

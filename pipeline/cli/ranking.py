@@ -1,0 +1,5 @@
+"""The command of the ranking track."""
+
+import typer
+
+app = typer.Typer()

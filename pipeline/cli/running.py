@@ -1,0 +1,55 @@
+"""Commands that get data and run the pipeline."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pipeline.cli.arguments import Data, Jobs, Out, Preset, Seed, Split
+from pipeline.errors import UserError
+from pipeline.options import Options, Stage
+
+app = typer.Typer()
+
+
+@app.command()
+def run(
+    data: Data = None,
+    out: Out = Path(),
+    preset: Preset = "default",
+    split: Split = None,
+    jobs: Jobs = None,
+    seed: Seed = 0,
+    until: Annotated[Stage, typer.Option(help="Stop after this stage.")] = Stage.REPORT,
+) -> None:
+    """Train, blend, and write a leaderboard, a submission and a report."""
+    from pipeline import stages
+
+    stages.run(Options(data, out, preset, split, jobs, seed, until))
+
+
+@app.command()
+def init(
+    data: Annotated[Path, typer.Argument(help="A folder or an archive.")],
+    split: Split = None,
+    to: Annotated[Path | None, typer.Option(help="The file to write.")] = None,
+) -> None:
+    """Write a competition.toml that describes the data, to edit."""
+    from pipeline import inputs
+    from pipeline.terminal import say
+
+    say(f"Wrote {inputs.write_description(data, split, to)}")
+
+
+@app.command()
+def download(
+    name: Annotated[str, typer.Argument(help="emi (with your Kaggle client) or movielens.")],
+    to: Annotated[Path, typer.Option(help="The folder to put the archive in.")] = Path("data"),
+) -> None:
+    """Fetch your own copy of a public data set."""
+    from pipeline.inputs import download
+    from pipeline.terminal import say
+
+    if name not in ("emi", "movielens"):
+        raise UserError(f"No data set {name!r}. Choose emi or movielens.")
+    say(f"The data is in {getattr(download, name)(to)}")

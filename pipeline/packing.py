@@ -1,0 +1,134 @@
+"""The stored form of results and fitted models: a zip of JSON and NumPy arrays, with no pickle.
+
+Unpacking runs no stored code. It builds plain values, and fills in the attributes of this
+project's own dataclasses and estimators. The zip's checksums reveal any damage.
+"""
+
+import dataclasses
+import importlib
+import io
+import json
+import zipfile
+from typing import Any, BinaryIO
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+OWN_PACKAGES = ("features.", "models.", "pipeline.")
+TREE = "tree.json"
+
+
+class DamagedError(Exception):
+    """The bytes are not a whole packed value."""
+
+
+def pack(value: Any) -> bytes:
+    buffer = io.BytesIO()
+    dump(value, buffer)
+    return buffer.getvalue()
+
+
+def unpack(content: bytes) -> Any:
+    return load(io.BytesIO(content))
+
+
+def dump(value: Any, file: BinaryIO) -> None:
+    with zipfile.ZipFile(file, "w") as archive:
+        tree = _Writer(archive).encode(value)
+        archive.writestr(zipfile.ZipInfo(TREE), json.dumps(tree))
+
+
+def load(file: BinaryIO) -> Any:
+    try:
+        with zipfile.ZipFile(file) as archive:
+            return _Reader(archive).decode(json.loads(archive.read(TREE)))
+    except (zipfile.BadZipFile, KeyError, ValueError, EOFError, RuntimeError, OSError) as error:
+        raise DamagedError(str(error)) from error
+
+
+def can_pack(kind: type) -> bool:
+    """Whether instances of a class can be stored."""
+    return kind.__module__.startswith(OWN_PACKAGES) and (
+        dataclasses.is_dataclass(kind) or hasattr(kind, "get_params")
+    )
+
+
+class _Writer:
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        self.archive = archive
+        self.members: dict[int, tuple[str, Any]] = {}
+
+    def encode(self, value: Any) -> Any:
+        match value:
+            case np.generic():
+                return value.item()
+            case None | bool() | int() | float() | str():
+                return value
+            case list():
+                return [self.encode(part) for part in value]
+            case tuple():
+                return {"tuple": self.encode(list(value))}
+            case dict():
+                return {"dict": [self.encode(list(pair)) for pair in value.items()]}
+            case bytes():
+                return {"bytes": self.member(value)}
+            case np.ndarray():
+                return {"array": self.member(value)}
+            case pd.Index():
+                return {"index": value.tolist()}
+            case sparse.csr_array():
+                return {
+                    "csr": self.encode([(value.data, value.indices, value.indptr), value.shape])
+                }
+        kind = type(value)
+        if not can_pack(kind):
+            raise TypeError(f"a {kind.__name__} cannot be stored")
+        return {"object": [kind.__module__, kind.__name__, self.encode(vars(value))]}
+
+    def member(self, value: np.ndarray | bytes) -> str:
+        """Write an array once, however many objects share it."""
+        if id(value) not in self.members:
+            name = str(len(self.members))
+            self.members[id(value)] = name, value  # holding the value keeps its id unique
+            with self.archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as file:
+                if isinstance(value, bytes):
+                    file.write(value)
+                else:
+                    np.lib.format.write_array(file, value, allow_pickle=False)
+        return self.members[id(value)][0]
+
+
+class _Reader:
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        self.archive = archive
+        self.arrays: dict[str, np.ndarray] = {}
+
+    def decode(self, node: Any) -> Any:
+        match node:
+            case list():
+                return [self.decode(part) for part in node]
+            case {"tuple": parts}:
+                return tuple(self.decode(parts))
+            case {"dict": pairs}:
+                return dict(self.decode(pairs))
+            case {"bytes": name}:
+                return self.archive.read(name)
+            case {"array": name}:
+                if name not in self.arrays:
+                    content = io.BytesIO(self.archive.read(name))
+                    self.arrays[name] = np.lib.format.read_array(content, allow_pickle=False)
+                return self.arrays[name]
+            case {"index": values}:
+                return pd.Index(values, dtype="str")
+            case {"csr": parts}:
+                return sparse.csr_array(*self.decode(parts))
+            case {"object": [module, name, attributes]}:
+                own = module.startswith(OWN_PACKAGES)
+                kind = getattr(importlib.import_module(module), name, None) if own else None
+                if not isinstance(kind, type) or not can_pack(kind):
+                    raise ValueError(f"unknown class {module}.{name}")
+                instance: object = object.__new__(kind)
+                vars(instance).update(self.decode(attributes))
+                return instance
+        return node

@@ -1,0 +1,58 @@
+"""What a run has produced so far: the input of submissions, leaderboards and reports."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from features.encoder import Encoder
+from pipeline.blending import Blend
+from pipeline.experience import Experience
+from pipeline.inputs import Competition
+from pipeline.options import Options
+from pipeline.preset import Preset
+from pipeline.problem import Problem
+from pipeline.training import Trained
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A leaderboard row. ``stage`` is ``model``, ``blend``, ``postprocess`` or ``final``.
+
+    ``out_of_fold`` is NaN for rows that no fold scores. Models are scored as they are submitted,
+    clipped to the scale; blends are scored before the clipping step.
+    """
+
+    name: str
+    stage: str
+    out_of_fold: np.ndarray
+    test: np.ndarray
+    settings: dict[str, Any]
+    seconds: float = 0.0
+
+
+@dataclass
+class Results:
+    """``known`` is per training row, inside its fold; ``experience`` is per id, from all ratings."""
+
+    options: Options
+    preset: Preset
+    competition: Competition
+    encoder: Encoder
+    problem: Problem
+    known: Experience
+    experience: Experience
+    models: list[Trained] = field(default_factory=list)
+    entries: list[Entry] = field(default_factory=list)
+    blend: Blend | None = None
+    strength: float | None = None
+
+    def entry(self, name: str) -> Entry:
+        return next(entry for entry in self.entries if entry.name == name)
+
+    def weights(self) -> dict[str, float]:
+        """Each member's weight in the blend, averaged over the scored rows."""
+        if self.blend is None:
+            return {}
+        segment = self.known.segment[self.problem.folds.scored >= 0]
+        return dict(zip(self.blend.members, self.blend.weights[segment].mean(0), strict=True))
