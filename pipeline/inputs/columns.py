@@ -27,7 +27,7 @@ def resolve_types(table: Table, given: Columns, columns: list[str]) -> None:
     levels = {table.find(name) or name: order for name, order in given.levels.items()}
     types = {table.find(name): kind for name, kind in given.types.items()}
     sample = table
-    if len(table) > SAMPLE:
+    if columns and len(table) > SAMPLE:
         sample = table.take(np.linspace(0, len(table) - 1, SAMPLE).astype(int))
     given.levels = levels
     given.types = {
@@ -136,7 +136,9 @@ def _numbers(table: Table, column: str) -> np.ndarray:
 def _categories(table: Table, column: str) -> pd.Categorical:
     codes, cells = table.distinct(column)
     _check_categories(table, column, len(cells))
-    return pd.Categorical(canonical(cells).mask(is_missing(cells))).take(codes)
+    names = canonical(cells.str.normalize("NFKC"))
+    names = names.mask(names.str.lower().isin(["true", "false"]), names.str.lower())
+    return pd.Categorical(names.mask(is_missing(cells))).take(codes)
 
 
 def _ordered(table: Table, column: str, levels: list[str]) -> pd.Categorical:

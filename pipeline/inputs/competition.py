@@ -73,16 +73,19 @@ def read_competition(
     folder: Folder, description: Description, split: str | None, published: bool = False
 ) -> Competition:
     """Read the files, completing ``description`` with whatever it leaves to them."""
-    apply_layout(folder, description, split)
+    apply_layout(folder, description)
     find_files(folder, description, split)
     description.remembered.published = published and description.layout == "emi"
     description.name = description.name or Path(folder.name).resolve().name.split(".")[0]
+    description.name += f", split {split}" if split else ""
     spec, roles = description.train, description.roles
     assert spec is not None
 
-    train = name_columns(ratings.require_rows(folder.read(spec)))
+    train = name_columns(ratings.require_rows(folder.read(spec)), roles)
     test = ratings.require_rows(folder.read(description.test)) if description.test else None
     spec.columns = train.columns
+    if description.layout == "emi" and train.find("Time") and not roles.time:
+        spec.types.setdefault("Time", "category")  # a survey wave, in no order
     find_roles(train, test, roles, ignored=list(spec.types))
     assert roles.rating is not None
     if spec.unrated:
@@ -100,9 +103,9 @@ def read_competition(
         test = ratings.with_ids(test, roles)
     test_ids = ratings.id_columns(test, roles) if test else train_ids.iloc[:0]
     lacking = ratings.settle_columns(train, test, roles, spec)
-    train_rows = ratings.build_rows(train, train_ids, roles, spec)
+    train_rows = ratings.build_rows(train, train_ids, description)
     test_rows = Ratings(train_rows.roles.iloc[:0], train_rows.values.iloc[:0])
-    lines = notes.training(train, description, lacking)
+    lines = notes.training(train, train_rows.values, description, lacking)
 
     trained = {role: train_ids[role].drop_duplicates() for role in train_ids}
     known = {role: pd.concat([trained[role], test_ids[role]]).drop_duplicates() for role in trained}
@@ -113,7 +116,7 @@ def read_competition(
 
     form, test_ratings = None, None
     if test:
-        test_rows = ratings.build_rows(test, test_ids, roles, spec)
+        test_rows = ratings.build_rows(test, test_ids, description)
         _check_test_ids(train, test, trained, test_ids, side_tables, description)
         sample = description.submission.sample
         if sample is None or sample.file != test.spec.file:
@@ -180,7 +183,7 @@ def _read_sides(
             titles = {item: title for item, title in pairs if title} | titles
         if side.values.size:
             built[spec.name] = side
-        lines += notes.side(table, spec, side, rows)
+        lines += notes.side(table, kept, spec, side, rows)
     return tuple(built.values()), titles, lines
 
 

@@ -87,7 +87,7 @@ def _users(
     traits = np.column_stack([keenness, taste])[:, np.arange(19) % 4]
     answers = np.clip(50 + 15 * traits + rng.normal(0, 20, traits.shape), 0, 100).round(1)
     answers = answers.astype(object)
-    answers[np.ix_(wave < 2, [15, 17, 18])] = ""
+    answers[np.outer(wave < 2, np.isin(np.arange(1, 20), [16, 18, 19]))] = ""
     music = np.digitize(keenness + rng.normal(size=count), [-2, -0.7, 0.3, 0.7])
     worded = [
         np.where(wave == 3, "", rng.choice(WORKING, count)),

@@ -140,6 +140,7 @@ class Remembered(Section):
 
     published: bool = False
     id_digits: dict[str, int] = {}  # the width of zero-padded ids; 0 for plain whole numbers
+    dated: bool | None = None  # whether times are dates, rather than small numbers
     test_digest: str = ""
     sample_order: list[int] = []  # empty where the sample follows the test file
 

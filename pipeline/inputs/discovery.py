@@ -17,26 +17,30 @@ ROLE_WORDS = {
     role: {form for noun in nouns.split() for form in (noun, f"{noun}s")}
     for role, nouns in (("user", USER_NOUNS), ("item", ITEM_NOUNS))
 }
+_SIDE_WORDS = ROLE_WORDS["user"] | ROLE_WORDS["item"] | {"words", "features", "meta", "metadata"}
+WHOLE_SETS = {"u.data", "ratings.dat"}
+SPLIT_SUFFIXES = {".base", ".train", ".test"}
 
 
 def find_files(folder: Folder, description: Description, split: str | None) -> None:
     """Fill in the files that ``description`` does not name."""
-    if split and description.layout != "movielens-100k":
+    if split:
+        train, test = folder.published_split(split)
         if description.train:
             raise UserError(f"competition.toml names the files, so --split {split} does not apply.")
-        train, test = folder.published_split(split)
         description.train, description.test = Train(file=train), FileSpec(file=test)
     form = description.submission
     for spec in (description.train, description.test, form.sample, *(description.sides or ())):
         if spec:
             folder.use(spec.file)
-    if form.sample is None and form.columns is None:
+    if form.sample is None and (form.columns is None or description.layout == "emi"):
         form.sample = _sample(folder)
     if description.train is None:
         description.train = Train(file=_train(folder))
         folder.use(description.train.file)
     if description.test is None:
-        description.test = _test(folder) or form.sample or False
+        whole = folder.files[description.train.file].base in WHOLE_SETS  # beside their own splits
+        description.test = _test(folder, whole) or form.sample or False
 
 
 def _named(folder: Folder, wanted: set[str], but: set[str] = ANSWER_WORDS) -> list[str]:
@@ -65,7 +69,9 @@ def _train(folder: Folder) -> str:
         )
     if len(folder.tables) == 1 and not _named(folder, TEST_WORDS) and not folder.used:
         return folder.tables[0]
-    found = _holding_pairs(folder, _named(folder, TRAIN_WORDS, ANSWER_WORDS | TEST_WORDS))
+    found = _holding_pairs(folder, _named(folder, TRAIN_WORDS, TEST_WORDS))
+    if whole := [name for name in folder.tables if folder.files[name].base in WHOLE_SETS]:
+        found = [name for name in found if folder.files[name].suffix not in SPLIT_SUFFIXES] or whole
     if not found:
         held_out = _named(folder, TEST_WORDS | ANSWER_WORDS, set())
         tables = {name: each for name, each in folder.readable().items() if name not in held_out}
@@ -81,15 +87,14 @@ def _train(folder: Folder) -> str:
     return spec.file
 
 
-def _test(folder: Folder) -> FileSpec | None:
+def _test(folder: Folder, whole: bool) -> FileSpec | None:
     found = _holding_pairs(folder, _named(folder, TEST_WORDS))
-    if not found:
-        asked = _named(folder, QUERY_WORDS)
-        found = [
-            name
-            for name, table in folder.readable().items()
-            if name in asked and _has(table, "user", "item")
-        ]
+    if whole:
+        found = [name for name in found if folder.files[name].suffix not in SPLIT_SUFFIXES]
+    elif not found:
+        asked = _named(folder, TEST_WORDS, set()) or _named(folder, QUERY_WORDS)
+        tables = folder.readable().items()
+        found = [name for name, table in tables if name in asked and _has(table, "user", "item")]
     return _only(folder, found, "the test file", "test.file")
 
 
@@ -99,9 +104,6 @@ def _holding_pairs(folder: Folder, names: list[str]) -> list[str]:
     paired = [name for name in names if name in tables and _has(tables[name], "user", "item")]
     others = [name for name in names if not folder.name_words(name) & _SIDE_WORDS]
     return [name for name in names if name in paired or name in others] or names
-
-
-_SIDE_WORDS = ROLE_WORDS["user"] | ROLE_WORDS["item"] | {"words", "features", "meta", "metadata"}
 
 
 def _has(table: Table, *roles: str) -> bool:

@@ -11,6 +11,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
+from pipeline.errors import UserError
 from pipeline.inputs import records
 from pipeline.inputs.columns import typed_columns
 from pipeline.inputs.description import Columns, ColumnType, Side
@@ -53,15 +54,15 @@ def column_types(table: Table, side: Side) -> dict[str, ColumnType]:
     for name in numbers:
         known = re.fullmatch(r"age|q\d+|likeartist", plain(name))
         types[plain(name).upper().replace("LIKE", "LIKE_") if known else name] = "number"
-    return types
+    for name, kind in side.types.items():
+        if kind not in (types.get(name), "ignored"):
+            raise UserError(f'competition.toml: {name} in {table.name} can only be "ignored".')
+    return types | side.types
 
 
 def clean(table: Table, side: Side, published: bool) -> pd.DataFrame:
     values = typed_columns(table, Columns(types=side.types, levels=side.levels), None)
-    if side.name == "users":
-        values = _users(values, published)
-    else:
-        values = _words(values, published)
+    values = (_users if side.name == "users" else _words)(values, published)
     if not published:
         for name, scale in SCALES.items():
             if name in values:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from pipeline.inputs.names import KNOWN, plain
+from pipeline.inputs.names import KNOWN, is_blank, plain
 
 _NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,]*(e[-+]?\d+)?|nan|-?inf", re.IGNORECASE)
 
@@ -17,44 +17,54 @@ def title_rows(rows: list[list[str]]) -> int:
     """How many of the first rows stand above the table. A row of data is never one of them."""
     usual = Counter(extent(row) for row in rows[len(rows) // 2 :]).most_common(1)[0][0]
     for position, row in enumerate(rows[:-1]):
-        if row[0].startswith("#") and len(row[0]) > 1 and not _names_roles(row):
-            continue
-        if extent(row) == 1 < usual and not _is_number(row[0]):
-            if " " in row[0] or any(map(_names_roles, rows[position + 1 :])):
-                continue
-            if is_header(rows[position + 1 :]):
-                continue
-        later_header = any(_names_roles(later) for later in rows[position + 1 : position + 6])
-        if not later_header or _names_roles(row) or any(map(_is_number, row[:1])):
-            return position
-        if extent(row) >= usual and " " not in row[0]:
+        if not _is_title(row, rows[position + 1 :], usual):
             return position
     return len(rows) - 1
 
 
-def is_header(rows: list[list[str]]) -> bool:
-    first, body = rows[0], rows[1:]
-    if _names_roles(first):
+def _is_title(row: list[str], below: list[list[str]], usual: int) -> bool:
+    if _is_number(row[0]):
+        return False
+    incomplete = sum(map(bool, row)) < usual
+    if incomplete and row[0].startswith("#") and not _role_names(row):
         return True
-    columns = [
-        (cell, [row[position] for row in body if position < len(row) and row[position]])
-        for position, cell in enumerate(first)
-        if cell
-    ]
-    if any(_is_number(cell) for cell in first):  # as in "item,0,1,2"
+    if extent(row) == 1 < usual and (" " in row[0] or is_header(below)):
+        return True
+    clearer = [later for later in below[:6] if _role_names(later) > _role_names(row)]
+    return (incomplete or " " in row[0]) and any(_stands_out(later, below) for later in clearer)
+
+
+def _stands_out(row: list[str], rows: list[list[str]]) -> bool:
+    after = rows[rows.index(row) + 1 :]
+    return _role_names(row) > 1 or any(_heads_numbers(*each) for each in _columns(row, after))
+
+
+def is_header(rows: list[list[str]]) -> bool:
+    first = rows[0]
+    columns = _columns(first, [row for row in rows if row != first])
+    if plain(first[0]) in KNOWN or _role_names(first) > 1:
+        return True
+    if any(map(_is_number, first)):  # a header only as in "film,0,1,2"
         cell, below = columns[0]
         return _heads_numbers(cell, below) and not re.search(r"\d", cell)
-    if any(_heads_numbers(cell, below) for cell, below in columns):
+    if any(_heads_numbers(cell, below) for cell, below in columns if not is_blank(cell)):
         return True
     if any(cell in below for cell, below in columns):
         return False
     return not any(_shape(cell) in map(_shape, below) for cell, below in columns if _shape(cell))
 
 
-def _names_roles(row: list[str]) -> bool:
-    return any(plain(cell) in KNOWN for cell in row[:2]) or (
-        not any(map(_is_number, row)) and any(plain(cell) in KNOWN for cell in row)
-    )
+def _columns(first: list[str], body: list[list[str]]) -> list[tuple[str, list[str]]]:
+    """Each filled cell of a row, with the filled cells below it."""
+    return [
+        (cell, [row[at] for row in body if at < len(row) and not is_blank(row[at])])
+        for at, cell in enumerate(first)
+        if cell
+    ]
+
+
+def _role_names(row: list[str]) -> int:
+    return 0 if any(map(_is_number, row)) else sum(plain(cell) in KNOWN for cell in row)
 
 
 def _heads_numbers(cell: str, below: list[str]) -> bool:

@@ -24,13 +24,15 @@ def read_rows(path: Path, description: Description) -> tuple[Ratings, Submission
     like = description.test or FileSpec(file=spec.file)
     table = read_table(path, FileSpec(file=path.name, columns=like.columns, decimal=like.decimal))
     table = ratings.with_ids(align(ratings.require_rows(table), roles, spec.columns), roles)
+    if roles.time and not description.test and not table.find(roles.time):
+        table = table.with_columns({roles.time: pd.Series([""] * len(table))})  # not yet known
     ids = ratings.id_columns(table, roles)
     _check_digits(table, ids, roles.columns(), description)
     form = fill_form(table, description)
     if len(table) == len(remembered.sample_order) and digest(form.ids) == remembered.test_digest:
         order = np.array(remembered.sample_order)
         form = replace(form, ids=form.ids.iloc[order].reset_index(drop=True), order=order)
-    return ratings.build_rows(table, ids, roles, spec), form
+    return ratings.build_rows(table, ids, description), form
 
 
 def read_side(path: Path, description: Description) -> SideTable:
@@ -41,8 +43,6 @@ def read_side(path: Path, description: Description) -> SideTable:
         raise UserError(f"{table.name}: the run had no side table, so it cannot use this one.")
     options = [(side, _named_like(table, side)) for side in sides]
     side, table = max(options, key=lambda option: _fit(*option))
-    if not table.has_header and table.columns[0] == "column_1" and not side.columns:
-        table = replace(table, has_header=False)
     built, kept = build_side(table, side, description)
     _check_digits(
         kept, built.ids, {str(role): name for role, name in side.keys.items()}, description

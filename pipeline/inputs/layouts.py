@@ -1,10 +1,8 @@
 """Built-in descriptions of well-known data sets. They fill in what a description leaves out."""
 
-from pipeline.errors import UserError
 from pipeline.inputs.description import (
     ColumnType,
     Description,
-    FileSpec,
     Roles,
     Side,
     Submission,
@@ -13,22 +11,18 @@ from pipeline.inputs.description import (
 from pipeline.inputs.folder import Folder
 
 EMI_COLUMNS = ["Artist", "Track", "User", "Rating", "Time"]
-MOVIELENS_COLUMNS = ["user", "item", "rating", "timestamp"]
-MOVIELENS_ROLES = {"user": "user", "item": "item", "rating": "rating", "time": "timestamp"}
 GENRES = (
     "unknown Action Adventure Animation Children's Comedy Crime Documentary Drama Fantasy "
     "Film-Noir Horror Musical Mystery Romance Sci-Fi Thriller War Western"
 )
 
 
-def apply_layout(folder: Folder, given: Description, split: str | None) -> None:
-    known = None
-    if given.layout or not given.train:
-        known = _emi(folder) or _movielens_100k(folder, split) or _movielens_1m(folder)
-    if known is None or (given.layout and known.layout != given.layout):
+def apply_layout(folder: Folder, given: Description) -> None:
+    if given.train and not given.layout:
         return
-    if known.layout == "emi" and split:
-        raise UserError(f"EMI's data has no published splits, so --split {split} does not apply.")
+    known = _emi(folder) or _movielens_100k(folder) or _movielens_1m(folder)
+    if known is None or given.layout not in (None, known.layout):
+        return
     for name in known.model_fields_set - given.model_fields_set:
         setattr(given, name, getattr(known, name))
     given.roles = known.roles.model_copy(update=given.roles.model_dump(exclude_none=True))
@@ -53,14 +47,14 @@ def _emi(folder: Folder) -> Description | None:
         submission=Submission(header=False, columns=["Rating"], prediction="Rating"),
     )
     if train := folder.called("train"):
-        known.train = Train(file=train, columns=EMI_COLUMNS, types={"Time": "category"})
+        known.train = Train(file=train, columns=EMI_COLUMNS)
     return known
 
 
-def _movielens_100k(folder: Folder, split: str | None) -> Description | None:
-    if not (folder.called("u.data") or (folder.called("u.item") and split)):
+def _movielens_100k(folder: Folder) -> Description | None:
+    """The side tables of 100K. Its ratings, or a competition's own, are found as usual."""
+    if not any(map(folder.called, ("u.data", "u.item", "u.user"))):
         return None
-    train, test = folder.published_split(split) if split else (folder.called("u.data"), None)
     sides = []
     if users := folder.called("u.user"):
         columns = ["user", "age", "gender", "occupation", "zip"]
@@ -80,14 +74,7 @@ def _movielens_100k(folder: Folder, split: str | None) -> Description | None:
         sides.append(
             Side(name="items", file=items, keys={"item": "item"}, columns=columns, separator="|")
         )
-    return Description(
-        name=f"MovieLens 100K, split {split}" if split else "MovieLens 100K",
-        layout="movielens-100k",
-        train=Train(file=train or "u.data", columns=MOVIELENS_COLUMNS),
-        test=FileSpec(file=test) if test else False,
-        roles=Roles(**MOVIELENS_ROLES),
-        sides=sides,
-    )
+    return Description(name="MovieLens 100K", layout="movielens-100k", sides=sides)
 
 
 def _movielens_1m(folder: Folder) -> Description | None:
@@ -101,4 +88,4 @@ def _movielens_1m(folder: Folder) -> Description | None:
         columns = ["user", "gender", "age", "occupation", "zip"]
         types: dict[str, ColumnType] = {"occupation": "category", "zip": "category"}
         sides.insert(0, Side(file=users, keys={"user": "user"}, columns=columns, types=types))
-    return Description(name="MovieLens", layout="movielens-1m", sides=sides)
+    return Description(layout="movielens-1m", sides=sides)

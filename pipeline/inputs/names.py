@@ -5,13 +5,15 @@ import unicodedata
 from collections.abc import Iterable
 
 _ID_ENDINGS = ("id", "idx", "index", "key", "no", "number", "num", "code", "", "name")
+_VAGUE = {"account", "content", "members", "place", "profile", "show", "subject", "work"}
 
 
 def _with_endings(nouns: str) -> list[list[str]]:
     words = nouns.split()
     ranks = [[word + ending for word in words] for ending in _ID_ENDINGS]
     ranks[0] += [form for word in words for form in (f"id{word}", f"{word}ids")]
-    return [*ranks, [f"{word}s" for word in words]]
+    ranks.append([f"{word}s" for word in words])
+    return [[name for name in rank if name not in _VAGUE] for rank in ranks]
 
 
 USER_NOUNS = (
@@ -30,7 +32,7 @@ ROLE_NAMES = {
         *_with_endings("item"),
         *_with_endings(ITEM_NOUNS),
         ["isbn", "asin", "sku", "iid", "mid", "pid", "i"],
-        ["parentasin", "title"],
+        ["parentasin"],
     ],
     "group": _with_endings(GROUP_NOUNS),
     "rating": [
@@ -50,12 +52,17 @@ TITLE_NAMES = [
     ["title", *(f"{noun}title" for noun in ITEM_NOUNS.split())],
     ["name", *(f"{noun}name" for noun in ITEM_NOUNS.split())],
 ]
+MISSING = {"", "?", "-", "na", "n/a", "#n/a", "nan", "null", "\\n", "<na>", "nat"}
 KNOWN = {name for ranks in ROLE_NAMES.values() for rank in ranks for name in rank if len(name) > 1}
 
 
 def plain(name: str) -> str:
     """A column name without what people vary: case, spaces and punctuation."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold()) or name
+
+
+def is_blank(cell: str) -> bool:
+    return cell.lower() in MISSING
 
 
 def likeliest(ranks: list[list[str]], columns: Iterable[str]) -> list[str]:
@@ -74,7 +81,8 @@ def words(name: str) -> list[str]:
 
 def is_id_name(name: str) -> bool:
     marks = {"id", "idx", "isbn", "asin", "key", "code", "zip", "zipcode", "postcode", "index"}
-    return bool(marks & set(words(name))) or plain(name) in ROLE_NAMES["row"][0]
+    joined = plain(name).endswith("id") and plain(name) in KNOWN
+    return joined or bool(marks & set(words(name)))
 
 
 def is_row_index(name: str) -> bool:

@@ -17,14 +17,30 @@ def _few(names: list[str]) -> str:
     return ", ".join(names[:SHOWN]) + more
 
 
-def _types(spec: Columns) -> list[str]:
+def _types(spec: Columns, values: pd.DataFrame) -> list[str]:
     by_type = defaultdict(list)
-    for name, kind in spec.types.items():
-        by_type[kind].append(name)
-    return [f"  {kind}: {_few(names)}" for kind, names in by_type.items()]
+    for name, dtype in values.dtypes.items():
+        kind = {"f": "number", "M": "date"}.get(dtype.kind, "list")
+        if isinstance(dtype, pd.CategoricalDtype):
+            kind = "ordered" if dtype.ordered else "category"
+        by_type[kind].append(str(name))
+    by_type["ignored"] = [name for name, kind in spec.types.items() if kind == "ignored"]
+    return [f"  {kind}: {_few(names)}" for kind, names in by_type.items() if names]
 
 
-def training(table: Table, description: Description, lacking: list[str]) -> list[str]:
+def _unreadable(table: Table, values: pd.DataFrame) -> list[str]:
+    """Cells of number and date columns that hold something else."""
+    counts = []
+    for name in values.select_dtypes(["number", "datetime"]).columns.intersection(table.columns):
+        lost = values[name].isna() & (table.text(name) != "")
+        if lost.any():
+            counts.append(f"{name} {lost.sum():,} (as {table.text(name)[lost].iloc[0][:20]!r})")
+    return [f"  cells taken as missing: {_few(counts)}"] if counts else []
+
+
+def training(
+    table: Table, values: pd.DataFrame, description: Description, lacking: list[str]
+) -> list[str]:
     assert description.train and description.scale
     roles = ", ".join(f"{role} = {name}" for role, name in description.roles.columns().items())
     low, high = description.scale
@@ -32,9 +48,10 @@ def training(table: Table, description: Description, lacking: list[str]) -> list
     lines.append(f"  {roles}" + ("" if table.has_header else " (no header, so by position)"))
     if description.roles.pattern:
         lines.append(f"  {description.roles.pair} is read as {description.roles.pattern}")
-    lines += _types(description.train)
+    lines += _types(description.train, values) + _unreadable(table, values)
     if lacking:
-        lines.append(f"  not in the test file, so never a feature: {_few(lacking)}")
+        why = "not in the test file" if description.test else "given no type in competition.toml"
+        lines.append(f"  {why}, so never a feature: {_few(lacking)}")
     return lines
 
 
@@ -47,9 +64,15 @@ def testing(table: Table, labelled: bool, unknown: dict[str, float]) -> list[str
     ]
 
 
-def side(table: Table, spec: Side, built: SideTable, rows: list[pd.DataFrame]) -> list[str]:
+def side(
+    table: Table, kept: Table, spec: Side, built: SideTable, rows: list[pd.DataFrame]
+) -> list[str]:
     keys = " and ".join(f"{role} = {name}" for role, name in spec.keys.items())
-    lines = [f"{table.name}: side table of {len(built.ids):,} rows, {keys}", *_types(spec)]
+    lines = [
+        f"{table.name}: side table of {len(built.ids):,} rows, {keys}",
+        *_types(spec, built.values),
+    ]
+    lines += _unreadable(kept, built.values)
     found = sum(len(each[list(built.keys)].merge(built.ids)) for each in rows)
     lines.append(f"  rows with an id unknown to it: {1 - found / sum(map(len, rows)):.1%}")
     if spec.title:

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from pipeline.inputs.names import MISSING
 from pipeline.inputs.table import Table
-
-MISSING = {"", "?", "-", "na", "n/a", "#n/a", "nan", "null", "\\n", "<na>", "nat"}
 
 _PLAIN = r"[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?|inf|infinity)"
 _DOT_DECIMAL = r"[-+]?(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]*)(?:\.[0-9]*)?(?:e[-+]?[0-9]+)?"
@@ -22,12 +22,13 @@ def parse_numbers(cells: pd.Series, decimal: str | None = None) -> tuple[np.ndar
 
     ``1,234`` follows the other cells: beside ``0,5`` it is a fraction, beside ``0.5`` a thousand.
     """
+    if decimal != "," and (values := _plain_numbers(cells)) is not None:
+        return values, np.zeros(len(values), bool)
+    text = pd.Series(pc.utf8_normalize(pa.array(cells, pa.large_string()), "NFKC"), dtype="str")
     text = (
-        cells.str.lower()
-        .str.replace("−", "-")
-        .str.replace(r"^[$€£']\s*|\s*[$€£%]$", "", regex=True)
+        text.str.lower().str.replace("−", "-").str.replace(r"^[$€£']\s*|\s*[$€£%]$", "", regex=True)
     )
-    text = text.str.replace("([0-9])[ '’\xa0\u202f]([0-9]{3})", r"\1\2", regex=True)
+    text = text.str.replace("([0-9])[ '’]([0-9]{3})", r"\1\2", regex=True)
     as_dot = _floats(text.str.replace(",", "").where(text.str.fullmatch(_DOT_DECIMAL), text))
     swapped = text.str.replace(".", "").str.replace(",", ".")
     as_comma = _floats(swapped.where(text.str.fullmatch(_COMMA_DECIMAL), ""))
@@ -41,6 +42,17 @@ def parse_numbers(cells: pd.Series, decimal: str | None = None) -> tuple[np.ndar
     comma_first = decimal == "," if decimal else commas and not dots
     first, second = (as_comma, as_dot) if comma_first else (as_dot, as_comma)
     return np.where(np.isnan(first), second, first), unsure
+
+
+def _plain_numbers(cells: pd.Series) -> np.ndarray | None:
+    """The usual case, quickly: nothing but empty cells and numbers that need no second look."""
+    text = pa.array(cells, pa.large_string())
+    try:
+        values = np.array(pc.if_else(pc.equal(text, ""), "nan", text).cast(pa.float64()))
+    except pa.ArrowInvalid:
+        return None
+    dotted = np.array(pc.match_substring(text, "."))
+    return None if _dots_may_group(values[dotted], values[~dotted]) else values
 
 
 def _dots_may_group(dotted: np.ndarray, whole: np.ndarray) -> bool:

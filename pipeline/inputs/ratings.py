@@ -7,10 +7,11 @@ from features.tables import ID_ROLES, Ratings
 from pipeline.errors import UserError
 from pipeline.inputs.columns import resolve_types, typed_columns
 from pipeline.inputs.dates import is_day_first, read_times
-from pipeline.inputs.description import Roles, Train
+from pipeline.inputs.description import Description, Roles, Train
 from pipeline.inputs.ids import read_ids, split_pairs
 from pipeline.inputs.names import ROLE_NAMES, likeliest
 from pipeline.inputs.numbers import read_numbers
+from pipeline.inputs.roles import is_filled
 from pipeline.inputs.table import Table
 
 
@@ -36,19 +37,19 @@ def id_columns(table: Table, roles: Roles) -> pd.DataFrame:
 
 
 def settle_columns(train: Table, test: Table | None, roles: Roles, spec: Train) -> list[str]:
-    """Type the other training columns. Those that the test file lacks are left out and returned."""
+    """Type the other training columns, and return those that a prediction cannot count on.
+
+    These are the columns that the test file lacks or, without one, all that are given no type:
+    a review's length or sub-scores are not known before its rating is.
+    """
+    if roles.time and test and not is_filled(test, roles.time):
+        roles.time = None
     others = [name for name in train.columns if name not in roles.columns().values()]
     stated = {train.find(name) for name in spec.types}
-    lacking = [name for name in others if test and not test.find(name)]
-    if roles.time and test and not test.find(roles.time):
-        lacking.append(roles.time)
-        others.append(roles.time)
-        roles.time = None
+    lacking = [name for name in others if not (is_filled(test, name) if test else name in stated)]
+    rows = [name for name in likeliest(ROLE_NAMES["row"], others) if name not in stated]
+    spec.types = spec.types | dict.fromkeys([*lacking, *rows], "ignored")
     resolve_types(train, spec, others)
-    rows = likeliest(ROLE_NAMES["row"], others)
-    for name in others:
-        if name in lacking or (name in rows and name not in stated):
-            spec.types[name] = "ignored"
     if roles.time and spec.day_first is None:
         for table in filter(None, (train, test)):
             cells = pd.Series(table.column(roles.time).take(_spread(len(table))), dtype="str")
@@ -60,10 +61,19 @@ def _spread(rows: int) -> np.ndarray:
     return np.linspace(0, rows - 1, min(rows, 20_000)).astype(int)
 
 
-def build_rows(table: Table, ids: pd.DataFrame, roles: Roles, spec: Train) -> Ratings:
+def build_rows(table: Table, ids: pd.DataFrame, description: Description) -> Ratings:
+    """The rows without their ratings. The training file comes first, and sets the kind of time."""
+    spec, time, remembered = description.train, description.roles.time, description.remembered
+    assert spec is not None
     day_first = spec.day_first if table.spec.day_first is None else table.spec.day_first
-    if roles.time:
-        ids = ids.assign(time=read_times(table, roles.time, day_first))
+    if time:
+        times = read_times(table, time, day_first)
+        size = np.abs(times[~np.isnan(times)])
+        if remembered.dated is None and len(size):
+            remembered.dated = bool(np.median(size) > 1e7)
+        elif len(size) and (size.max() < 1e5 if remembered.dated else size.min() > 1e8):
+            table.reject(~np.isnan(times), time, f"is not written like the times in {spec.file}")
+        ids = ids.assign(time=times)
     return Ratings(ids, typed_columns(table, spec, day_first))
 
 
@@ -86,4 +96,7 @@ def held_out_ratings(
     known = ratings[~np.isnan(ratings)]
     if not len(known) or (len(known) > 1 and np.ptp(known) == 0 and np.ptp(train) > 0):
         return None
+    outside = (ratings < train.min()) | (ratings > train.max())
+    if not table.has_header and outside.mean() > 0.25:
+        table.reject(outside, column, "is no rating; the file needs a header to name its columns")
     return ratings

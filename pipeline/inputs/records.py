@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-import charset_normalizer
+import chardet
 import clevercsv
 import numpy as np
 import pyarrow as pa
@@ -19,9 +19,10 @@ from pipeline.inputs import limits
 
 BLOCK_BYTES = 4 * 2**20
 BLOCK_ROWS = 20_000
-SAMPLE_LINES = 40
+SAMPLE_LINES = 25
 SEPARATORS = [",", ";", "\t", "|", " "]
-ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
+# Other one-byte encodings are left to the description: on a few accents, guesses at them go wrong.
+ENCODINGS = ["utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "gb18030", "cp932", "cp949"]
 
 
 @dataclass(frozen=True)
@@ -40,15 +41,12 @@ class Block:
 def to_utf8(name: str, content: bytes, encoding: str | None = None) -> bytes:
     """The text as UTF-8, with plain line ends."""
     if encoding or not _is_utf8(content):
-        try:
-            text = content.decode(encoding) if encoding else _decode(content)
-        except UnicodeError as error:
-            raise UserError(f"{name} is not {encoding} text: {error}") from error
-        if text is None or "\0" in text:
+        encoding = encoding or _find_encoding(content)
+        if encoding is None:
             raise UserError(f"{name} is not a text table. Save it as CSV, in UTF-8.")
-        content = text.encode(errors="backslashreplace")
-    content = content.removeprefix(codecs.BOM_UTF8).removesuffix(b"\x1a")
-    return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content
+        content = content.decode(encoding, "backslashreplace").encode()  # keeps odd ids apart
+    content = content.removeprefix(codecs.BOM_UTF8).removesuffix(b"\x1a").replace(b"\0", b"")
+    return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
 
 def _is_utf8(content: bytes) -> bool:
@@ -56,16 +54,17 @@ def _is_utf8(content: bytes) -> bool:
         pa.array([content], pa.large_binary()).cast(pa.large_string())
     except pa.ArrowInvalid:
         return False
-    return b"\0" not in content
+    return b"\0" not in content[:4]  # as in UTF-16 without a byte-order mark
 
 
-def _decode(content: bytes) -> str | None:
-    match = charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS, threshold=1).best()
-    return None if match is None else str(match)
+def _find_encoding(content: bytes) -> str | None:
+    telling = re.search(rb"[\0\x80-\xff]", content)
+    start = content.rfind(b"\n", 0, telling.start()) + 1 if telling else 0
+    return chardet.detect(content[start : start + 2**16], include_encodings=ENCODINGS)["encoding"]
 
 
 def find_separator(text: bytes) -> str:
-    lines = [line for line in text[: 2**15].decode(errors="ignore").split("\n") if line.strip()]
+    lines = [line for line in text[: 2**13].decode(errors="ignore").split("\n") if line.strip()]
     lines = lines[:SAMPLE_LINES]
     if lines and all(re.match(r"[^,;\t]+::", line) for line in lines[-3:]):
         return "::"
@@ -75,7 +74,8 @@ def find_separator(text: bytes) -> str:
 
 def split(name: str, text: bytes, separator: str) -> list[Block]:
     """Arrow splits plain stretches; from the first awkward quote on, ``csv`` takes over."""
-    blocks, start, line = [], 0, 1
+    blocks: list[Block] = []
+    start, line = 0, 1
     while start < len(text):
         end = text.find(b"\n", start + BLOCK_BYTES) + 1 or len(text)
         if end - start > BLOCK_BYTES + limits.LINE_BYTES:

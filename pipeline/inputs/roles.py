@@ -7,38 +7,44 @@ from pipeline.errors import UserError
 from pipeline.inputs.dates import looks_like_date
 from pipeline.inputs.description import OpenChoice, Roles
 from pipeline.inputs.ids import among, canonical, pair_patterns, split_pairs
-from pipeline.inputs.names import ROLE_NAMES, is_id_name, is_row_index, likeliest, plain
-from pipeline.inputs.numbers import parse_numbers
+from pipeline.inputs.names import ROLE_NAMES, is_id_name, is_row_index, likeliest, plain, words
+from pipeline.inputs.numbers import is_missing, parse_numbers
 from pipeline.inputs.table import Table
 
 SAMPLE = 5_000
 
 
-def name_columns(train: Table) -> Table:
+def name_columns(train: Table, roles: Roles) -> Table:
     """Call headerless columns user, item, rating and time, if they look the part."""
     if train.has_header or train.columns[0] != "column_1":
         return train
+    if any(map(train.find, roles.columns().values())):
+        return train
     names = ["user", "item", "rating", "timestamp"]
     width, first = len(train.columns), _head(train, "column_1")
+    counts_rows = (np.diff(parse_numbers(first)[0]) == 1).all()
     if width == 2 and pair_patterns(first):
         names = ["id", "rating"]
-    elif (
-        width > 3
-        and (np.diff(parse_numbers(first)[0]) == 1).all()
-        and not _is_time(train, "column_4")
-    ):
+    elif width > 3 and counts_rows and not _is_time(train, "column_4"):
         names.insert(0, "id")
     if not names.index("rating") < width <= len(names):
         return train
     named = train.renamed(names[:width])
     if "timestamp" in named.columns and not _is_time(named, "timestamp"):
         return train
-    train.spec.columns = named.columns
-    return named
+    distinct = {name: _head(named, name).nunique() for name in named.columns}
+    whole = _head(named, "rating").str.fullmatch("[0-9]+").all()
+    more_like_an_id = whole and distinct["rating"] > 101 and min(distinct.values()) <= 11
+    return train if more_like_an_id or _is_time(named, "rating") else named
 
 
 def _head(table: Table, column: str) -> pd.Series:
     return pd.Series(table.column(column)[:SAMPLE], dtype="str")
+
+
+def is_filled(table: Table, column: str) -> bool:
+    """Whether the table has this column, with anything in it."""
+    return bool(table.find(column)) and not is_missing(table.distinct(column)[1]).all()
 
 
 def _is_time(table: Table, column: str) -> bool:
@@ -75,14 +81,19 @@ def find_roles(train: Table, test: Table | None, roles: Roles, ignored: list[str
         times = [name for name in free() if _is_time(train, name) or _is_numeric(train, name)]
         roles.time = next(iter(likeliest(ROLE_NAMES["time"], times)), None)
     if not (roles.user and roles.item):
-        _remaining_ids(train, roles, free())
+        _remaining_ids(train, headed, roles, free())
     if roles.group is None:
         roles.group = _group(train, headed, roles, free())
     _check_twins(train, roles)
 
 
 def _by_name(train: Table, role: str, columns: list[str]) -> str | None:
-    found = likeliest(ROLE_NAMES[role], columns)
+    endings = tuple(name for rank in ROLE_NAMES[role] for name in rank if name.endswith("id"))
+    found = likeliest(ROLE_NAMES[role], columns) or [
+        name
+        for name in columns
+        if "".join(words(name)[-2:]) in endings or (words(name) or [""])[-1] in endings
+    ]
     if len(found) > 1:
         problem = f"{train.name}: more than one column could be the {role}."
         raise OpenChoice(problem, f"roles.{role}", found)
@@ -93,13 +104,16 @@ def _rating(train: Table, test: Table | None, columns: list[str]) -> str:
     """By its name, or as the one number that the test file withholds."""
     numeric = [name for name in columns if _is_numeric(train, name) and not is_id_name(name)]
     numeric = [name for name in numeric if not likeliest(ROLE_NAMES["time"], [name])]
-    withheld = [name for name in numeric if test and not test.find(name)]
+    withheld = [name for name in numeric if test and not is_filled(test, name)]
     named = [name for name in columns if likeliest(ROLE_NAMES["rating"], [name])]
-    rivals = [name for name in named if name in withheld] or named
-    if len(rivals) > 1:  # "rating" beside "score" is a choice; beside "value" it is not
-        rivals = [name for name in rivals if likeliest(ROLE_NAMES["rating"][:2], [name])] or rivals
-    found = rivals or withheld or (numeric if train.has_header else [])
-    if len(found) == 1 and (rivals or withheld or len(columns) == 1):
+    clear = [name for name in named if likeliest(ROLE_NAMES["rating"][:2], [name])]
+    found = [name for name in named if name in withheld]
+    if not found and (not withheld or likeliest(ROLE_NAMES["rating"][:1], named)):
+        found = named
+    found = [name for name in found if name in clear] or found or [*clear, *withheld]
+    if not found and train.has_header and len(columns) == 1:
+        found = numeric
+    if len(found) == 1:
         return found[0]
     problem = "more than one column could be" if len(found) > 1 else "no column is clearly"
     raise OpenChoice(f"{train.name}: {problem} the rating.", "roles.rating", found or train.columns)
@@ -113,9 +127,12 @@ def _composite(train: Table, roles: Roles, columns: list[str]) -> None:
             roles.pair, roles.pattern = name, patterns[0]
 
 
-def _remaining_ids(train: Table, roles: Roles, columns: list[str]) -> None:
+def _remaining_ids(train: Table, test: Table | None, roles: Roles, columns: list[str]) -> None:
     """Unfamiliar names are taken in order, but only where no other column could be meant."""
     missing = [role for role in ("user", "item") if getattr(roles, role) is None]
+    for role in missing:
+        for name in likeliest(ROLE_NAMES[role], test.columns if test else ()):
+            train.column(name)  # the test file has it, so the training file must
     rows = likeliest(ROLE_NAMES["row"], columns)
     columns = [name for name in columns if not (name in rows and train.text(name).is_unique)]
     id_like = [name for name in columns if is_id_name(name)]
@@ -150,6 +167,8 @@ def align(test: Table, roles: Roles, train_columns: list[str]) -> Table:
     """A file of test rows, under the training file's column names."""
     if not test.has_header and test.columns[0] == "column_1":
         unrated = [name for name in train_columns if name != roles.rating]
+        if len(test.columns) == len(unrated) and not _is_time(test, test.columns[-1]):
+            unrated = [str(roles.rating) if name == roles.time else name for name in unrated]
         options = [unrated, train_columns, [str(roles.user), str(roles.item)]]
         if roles.pair or len(test.columns) == 1:
             options.append([roles.pair or "id"])

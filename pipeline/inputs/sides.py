@@ -23,6 +23,8 @@ from pipeline.inputs.names import (
 )
 from pipeline.inputs.table import Table, read_table
 
+NO_KEY = "no column holds user or item ids"
+MANY_ROWS = "it has many rows for each id"
 ONE_ROW_PER_KEY = 0.7  # with fewer keys than this share of its rows, a table is a log of events
 
 
@@ -55,33 +57,33 @@ def _as_side(
     """The side table that a file is, or the reason why it is none."""
     head = folder.preview(name)
     named = {role: column for role in known if (column := _named_key(head, role, roles))}
-    if len(about) == 1 and about[0] == "item" and "user" in named and "item" not in named:
-        del named["user"]  # such as the author's user id, in a table of recipes
-    if "user" in named and "item" in named and not _is_catalogue(head, about, named):
-        return "it has a row per user and item, so it could give ratings away"
     if "user" in named and "item" in named:
+        if not _is_catalogue(head, about, named):
+            return "it has a row per user and item, so it could give ratings away"
         named = {about[0]: named[about[0]]}
+    elif len(about) == 1 and about[0] not in named and head.find("id"):
+        named = {}  # such as the author's user id, in a table of recipes
     if "item" in named:
         named.pop("group", None)
-    generic = likeliest([["id"]], head.columns) or head.columns[:1]
-    if not named and not about and not is_id_name(generic[0]):
-        return "no column holds user or item ids"
-    if "user" not in named or "group" not in named:
-        if _is_log(head, list(named.values()) or generic) and len(head) > 1000:
-            return "it has many rows for each id"
-    table = read_table(folder.files[name])
-    keys = named if len(named) == 2 else _best_key(table, named, about, generic[0], known)
-    if not keys:
-        return "no column holds user or item ids"
+    fallback = head.find("id") or head.columns[0]
+    if not (named or about or head.find("id")):
+        return NO_KEY
     plainly_named = folder.stem(name) in ROLE_WORDS["user"] | ROLE_WORDS["item"]
-    if _is_log(table, list(keys.values())) and not plainly_named:
-        return "it has many rows for each id"
+    if not plainly_named and len(head) > 1000 and _is_log(head, list({*named.values(), fallback})):
+        return MANY_ROWS
+    table = read_table(folder.files[name])
+    keys = named if len(named) == 2 else _best_key(table, named, about, fallback, known)
+    if not keys:
+        return NO_KEY
+    if not plainly_named and _is_log(table, list(keys.values())):
+        return MANY_ROWS
     return Side.model_validate({"file": name, "keys": keys})
 
 
 def _named_key(table: Table, role: str, roles: Roles) -> str | None:
-    found = table.find(getattr(roles, role))
-    return found or next(iter(likeliest(ROLE_NAMES[role][:-1], table.columns)), None)
+    """The training file's name for the role, or another that can only mean its id."""
+    ids = [name for name in table.columns if is_id_name(name) or plain(name) == role]
+    return table.find(getattr(roles, role)) or next(iter(likeliest(ROLE_NAMES[role], ids)), None)
 
 
 def _is_catalogue(table: Table, about: list[str], named: dict[str, str]) -> bool:
@@ -96,7 +98,11 @@ def _is_log(table: Table, keys: list[str]) -> bool:
 
 
 def _best_key(
-    table: Table, named: dict[str, str], about: list[str], generic: str, known: dict[str, pd.Series]
+    table: Table,
+    named: dict[str, str],
+    about: list[str],
+    fallback: str,
+    known: dict[str, pd.Series],
 ) -> dict[str, str]:
     """A column named for a role is the key, unless a plain ``id`` clearly fits better."""
 
@@ -105,17 +111,20 @@ def _best_key(
 
     if named:
         ((role, column),) = named.items()
-        better = plain(generic) == "id" and coverage(role, generic) > 2 * coverage(role, column)
-        return {role: generic if better else column}
+        better = plain(fallback) == "id" and coverage(role, fallback) > 2 * coverage(role, column)
+        return {role: fallback if better else column}
     if len(about) == 1:
+        role = about[0]
         options = [name for name in table.columns if is_id_name(name) and not is_row_index(name)]
-        best = max([generic, *options], key=lambda column: coverage(about[0], column))
-        return {about[0]: best} if is_id_name(best) or coverage(about[0], best) > 0.5 else {}
-    fitting = [role for role in known if coverage(role, generic) > 0.5]
-    if len(fitting) > 1:
-        problem = f"{table.name}: the column {generic!r} could hold the ids of either role."
-        raise OpenChoice(problem, "sides.keys", fitting)
-    return {role: generic for role in fitting}
+        options += likeliest(ROLE_NAMES[role] + TITLE_NAMES, table.columns)
+        best = max([fallback, *options], key=lambda column: coverage(role, column))
+        return {role: best} if plain(best) == "id" or coverage(role, best) > 0.5 else {}
+    fitting = [role for role in known if coverage(role, fallback) > 0.5]
+    likely = [role for role in fitting if len(table) <= 2 * len(known[role])]
+    if len(likely) > 1:
+        problem = f"{table.name}: the column {fallback!r} fits the ids of more than one role."
+        raise OpenChoice(problem, "the key of this file, under [[sides]],", likely)
+    return dict.fromkeys(likely, fallback)
 
 
 def settle_side(table: Table, side: Side, description: Description) -> None:
@@ -123,7 +132,7 @@ def settle_side(table: Table, side: Side, description: Description) -> None:
     keys = [table.find(column) for column in side.keys.values()]
     others = [name for name in table.columns if name not in keys]
     if _is_emi(side, description):
-        side.types = emi.column_types(table, side) | side.types
+        side.types = emi.column_types(table, side)
         return
     if side.title is None and list(side.keys) == ["item"]:
         side.title = next(iter(likeliest(TITLE_NAMES, others)), None)
@@ -138,7 +147,7 @@ def _is_emi(side: Side, description: Description) -> bool:
 
 def build_side(table: Table, side: Side, description: Description) -> tuple[SideTable, Table]:
     """The typed table with one row per key, and the text rows that it kept."""
-    keys = {role: side.keys[role] for role in ID_ROLES if role in side.keys}  # type: ignore[index]
+    keys = {role: side.keys[role] for role in ID_ROLES if role in side.keys}
     keyed = np.all([table.text(column) != "" for column in keys.values()], axis=0)
     if not keyed.all():
         table = table.take(np.flatnonzero(keyed))

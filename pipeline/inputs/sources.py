@@ -94,7 +94,7 @@ def files_in(source: Path) -> list[File]:
         name = path.name if path == source else path.relative_to(source).as_posix()
         size = path.stat().st_size * limits.EXPANSION
         allowance = _Allowance(name, min(max(size, limits.SMALL_BYTES), limits.EXPANDED_BYTES))
-        file = File(name, partial(path.open, "rb"), path)
+        file = File(name, partial(_open, path), path)
         found += _unpack(file, allowance, prefix="" if path == source else f"{name}/")
     _check_count(str(source), [file.name for file in found])
     return found
@@ -149,6 +149,10 @@ def _unpack(file: File, allowance: _Allowance, prefix: str, depth: int = 0) -> I
                 allowance.spend(len(block))
         name = name.removesuffix(suffix)
     yield File(file.name, opener, file.on_disk)
+
+
+def _open(path: Path) -> IO[bytes]:
+    return path.open("rb")
 
 
 def _decompressing(opener: Callable[[], IO[bytes]], suffix: str) -> IO[bytes]:
