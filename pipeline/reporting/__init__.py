@@ -1,5 +1,7 @@
 """Leaderboards and the report."""
 
+from pathlib import Path
+
 import pandas as pd
 
 from pipeline import files
@@ -18,3 +20,10 @@ def publish(results: Results) -> None:
     ).sort_values("rmse")
     files.write(results.options.out / "reports" / "leaderboard.csv", board.to_csv(index=False))
     say(board.to_string(index=False, float_format="{:.4f}".format))
+
+
+def publish_ranking(out: Path, name: str, synthetic: bool) -> None:
+    """Put the tables that the ranking track wrote under ``out`` into the report."""
+    from pipeline.reporting import ranking
+
+    ranking.write(out, name, synthetic)
