@@ -10,7 +10,7 @@ T = TypeVar("T")
 
 
 class Cache:
-    """Entries are named like ``predictions/mf-KEY``. A damaged entry counts as absent."""
+    """Entries are named like ``fits/mf-KEY``. A damaged entry counts as absent."""
 
     def __init__(self, out: Path) -> None:
         self.folder = out / "build"
@@ -18,10 +18,14 @@ class Cache:
     def path(self, name: str) -> Path:
         return self.folder / f"{name}.pack"
 
+    def read(self, name: str) -> Any:
+        """The entry, with the packed models inside it left on disk until they are needed."""
+        with self.path(name).open("rb") as file:
+            return packing.load(file, home=self.path(name))
+
     def get(self, name: str) -> Any | None:
         try:
-            with self.path(name).open("rb") as file:
-                return packing.load(file)
+            return self.read(name)
         except (FileNotFoundError, packing.DamagedError):
             return None
 

@@ -5,14 +5,14 @@ import dataclasses
 import hashlib
 from functools import cache
 from importlib import metadata
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-ROOT = Path(__file__).resolve().parent.parent
+from pipeline.fingerprint import ROOT
+
 FOLLOWED_PACKAGES = ("features", "models")
 DISTRIBUTIONS = {"sklearn": "scikit-learn"} | {
     name: name for name in ("lightgbm", "numba", "numpy", "pandas", "scipy", "torch")
@@ -36,7 +36,7 @@ def code_key(*modules: str) -> str:
         package = name.partition(".")[0]
         path = ROOT.joinpath(*name.split(".")).with_suffix(".py")
         if package in DISTRIBUTIONS:
-            found[package] = _version(DISTRIBUTIONS[package])
+            found[package] = version(DISTRIBUTIONS[package])
         elif name not in found and (name in modules or package in FOLLOWED_PACKAGES):
             found[name] = path.read_bytes() if path.is_file() else b""
             waiting += _imports(found[name])
@@ -44,7 +44,7 @@ def code_key(*modules: str) -> str:
 
 
 @cache
-def _version(distribution: str) -> str:
+def version(distribution: str) -> str:
     return next((found.version for found in metadata.distributions(name=distribution)), "")
 
 

@@ -16,7 +16,7 @@ class Stage(StrEnum):
 
 @dataclass(frozen=True)
 class Options:
-    """``data`` is ``None`` for the demo, and ``jobs`` for every core."""
+    """``data`` is ``None`` for the demo, ``jobs`` for every core, ``scheduler`` for no cluster."""
 
     data: Path | None = None
     out: Path = Path()
@@ -25,3 +25,4 @@ class Options:
     jobs: int | None = None
     seed: int = 0
     until: Stage = Stage.REPORT
+    scheduler: str | None = None

@@ -8,8 +8,10 @@ import dataclasses
 import importlib
 import io
 import json
+import shutil
 import zipfile
-from typing import Any, BinaryIO
+from pathlib import Path
+from typing import IO, Any, BinaryIO
 
 import numpy as np
 import pandas as pd
@@ -17,10 +19,40 @@ from scipy import sparse
 
 OWN_PACKAGES = ("features.", "models.", "pipeline.")
 TREE = "tree.json"
+SIGNATURE = b"PK\x03\x04"  # how every packed value begins
+_UNREADABLE = (
+    zipfile.BadZipFile,
+    EOFError,
+    KeyError,
+    OSError,
+    OverflowError,
+    RuntimeError,
+    ValueError,
+)
 
 
 class DamagedError(Exception):
     """The bytes are not a whole packed value."""
+
+
+@dataclasses.dataclass(frozen=True)
+class OnDisk:
+    """A packed value inside a packed file. ``unpack`` and ``dump`` take it in place of bytes."""
+
+    path: Path
+    member: str
+    size: int
+
+    def __len__(self) -> int:
+        return self.size
+
+    def __bytes__(self) -> bytes:
+        with zipfile.ZipFile(self.path) as archive:
+            return archive.read(self.member)
+
+    def copy_to(self, file: IO[bytes]) -> None:
+        with zipfile.ZipFile(self.path) as archive, archive.open(self.member) as member:
+            shutil.copyfileobj(member, file, 2**20)
 
 
 def pack(value: Any) -> bytes:
@@ -29,8 +61,8 @@ def pack(value: Any) -> bytes:
     return buffer.getvalue()
 
 
-def unpack(content: bytes) -> Any:
-    return load(io.BytesIO(content))
+def unpack(content: bytes | OnDisk) -> Any:
+    return load(io.BytesIO(bytes(content)))
 
 
 def dump(value: Any, file: BinaryIO) -> None:
@@ -39,11 +71,15 @@ def dump(value: Any, file: BinaryIO) -> None:
         archive.writestr(zipfile.ZipInfo(TREE), json.dumps(tree))
 
 
-def load(file: BinaryIO) -> Any:
+def load(file: BinaryIO, home: Path | None = None) -> Any:
+    """Given ``home``, the file's path, packed values within this one come back as ``OnDisk``."""
     try:
         with zipfile.ZipFile(file) as archive:
-            return _Reader(archive).decode(json.loads(archive.read(TREE)))
-    except (zipfile.BadZipFile, KeyError, ValueError, EOFError, RuntimeError, OSError) as error:
+            stored = all(part.compress_type == zipfile.ZIP_STORED for part in archive.infolist())
+            if not stored or archive.testzip() is not None:
+                raise DamagedError("a checksum does not match")
+            return _Reader(archive, home).decode(json.loads(archive.read(TREE)))
+    except _UNREADABLE as error:
         raise DamagedError(str(error)) from error
 
 
@@ -71,8 +107,10 @@ class _Writer:
                 return {"tuple": self.encode(list(value))}
             case dict():
                 return {"dict": [self.encode(list(pair)) for pair in value.items()]}
-            case bytes():
+            case bytes() if not value.startswith(SIGNATURE):
                 return {"bytes": self.member(value)}
+            case bytes() | OnDisk():
+                return {"packed": self.member(value)}
             case np.ndarray():
                 return {"array": self.member(value)}
             case pd.Index():
@@ -86,7 +124,7 @@ class _Writer:
             raise TypeError(f"a {kind.__name__} cannot be stored")
         return {"object": [kind.__module__, kind.__name__, self.encode(vars(value))]}
 
-    def member(self, value: np.ndarray | bytes) -> str:
+    def member(self, value: np.ndarray | bytes | OnDisk) -> str:
         """Write an array once, however many objects share it."""
         if id(value) not in self.members:
             name = str(len(self.members))
@@ -94,14 +132,17 @@ class _Writer:
             with self.archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as file:
                 if isinstance(value, bytes):
                     file.write(value)
+                elif isinstance(value, OnDisk):
+                    value.copy_to(file)
                 else:
                     np.lib.format.write_array(file, value, allow_pickle=False)
         return self.members[id(value)][0]
 
 
 class _Reader:
-    def __init__(self, archive: zipfile.ZipFile) -> None:
+    def __init__(self, archive: zipfile.ZipFile, home: Path | None) -> None:
         self.archive = archive
+        self.home = home
         self.arrays: dict[str, np.ndarray] = {}
 
     def decode(self, node: Any) -> Any:
@@ -112,12 +153,14 @@ class _Reader:
                 return tuple(self.decode(parts))
             case {"dict": pairs}:
                 return dict(self.decode(pairs))
-            case {"bytes": name}:
+            case {"packed": name} if self.home:
+                return OnDisk(self.home, name, self.archive.getinfo(name).file_size)
+            case {"bytes": name} | {"packed": name}:
                 return self.archive.read(name)
             case {"array": name}:
                 if name not in self.arrays:
-                    content = io.BytesIO(self.archive.read(name))
-                    self.arrays[name] = np.lib.format.read_array(content, allow_pickle=False)
+                    with self.archive.open(name) as file:
+                        self.arrays[name] = np.lib.format.read_array(file, allow_pickle=False)
                 return self.arrays[name]
             case {"index": values}:
                 return pd.Index(values, dtype="str")

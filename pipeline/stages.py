@@ -6,7 +6,16 @@ import joblib
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from pipeline import blending, inputs, postprocessing, reporting, saved, submissions, training
+from pipeline import (
+    blending,
+    inputs,
+    outputs,
+    postprocessing,
+    reporting,
+    saved,
+    submissions,
+    training,
+)
 from pipeline import preset as presets
 from pipeline.blending import Blend
 from pipeline.cache import Cache
@@ -21,7 +30,7 @@ from pipeline.workers import Workers
 def run(options: Options) -> Results:
     """Bring every stage up to ``options.until`` up to date."""
     stages = list(Stage)[: list(Stage).index(options.until) + 1]
-    with threadpool_limits(1):
+    with outputs.taking(options.out), threadpool_limits(1):
         results = features(options)
         for stage, step in (
             (Stage.TRAIN, train),
@@ -37,7 +46,7 @@ def run(options: Options) -> Results:
 
 
 def workers(options: Options) -> Workers:
-    return Workers(Cache(options.out), options.jobs or joblib.cpu_count())
+    return Workers(Cache(options.out), options.jobs or joblib.cpu_count(), options.scheduler)
 
 
 def features(options: Options) -> Results:

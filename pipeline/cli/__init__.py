@@ -1,11 +1,24 @@
 """The ``ratecraft`` command. Each command imports its own code, so that help answers at once."""
 
+import errno
+import os
 import sys
+import threading
+import traceback
+from contextlib import suppress
 
 import typer
 
 from pipeline.cli import judging, ranking, running
 from pipeline.errors import UserError
+
+THREAD_VARIABLES = (
+    "MKL_NUM_THREADS",
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+)
+RESUME = "run the command again: finished fits are kept."
 
 app = typer.Typer(
     help="Ratings and side tables in; a validated leaderboard, a report and a submission out.",
@@ -20,10 +33,37 @@ for commands in (running, ranking, judging):
 
 
 def main() -> None:
+    os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))  # --jobs counts every thread
+    status = _status()
+    if status and threading.active_count() > 1:
+        # A compiled loop cannot be interrupted, and Python's own exit might wait for it.
+        with suppress(OSError):
+            sys.stdout.flush()
+            sys.stderr.flush()
+        os._exit(status)
+    sys.exit(status)
+
+
+def _status() -> int:
     try:
         app()
-    except (UserError, OSError) as error:
+    except SystemExit as leaving:
+        return leaving.code if isinstance(leaving.code, int) else int(bool(leaving.code))
+    except (UserError, OSError, MemoryError) as error:
         from pipeline.terminal import printable
 
-        print(f"Error: {printable(str(error))}", file=sys.stderr)
-        sys.exit(2)
+        print(f"Error: {printable(_message(error))}", file=sys.stderr)
+        return 2
+    except Exception:
+        traceback.print_exc()
+        return 1
+    return 0
+
+
+def _message(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return f"Out of memory. Lower --jobs, or choose --preset fast, and {RESUME}"
+    if isinstance(error, OSError) and error.filename:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        return f"{error.filename}: {error.strerror}." + f" Make room, and {RESUME}" * full
+    return str(error)

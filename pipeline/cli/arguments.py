@@ -5,12 +5,28 @@ from typing import Annotated
 
 import typer
 
+
+def _with_home(path: Path | None) -> Path | None:
+    """Shells leave the ``~`` in ``--out=~/runs`` and in ``make DATA=~/data`` as it is."""
+    return path.expanduser() if path and path.parts[:1] == ("~",) else path
+
+
 Data = Annotated[
     Path | None,
-    typer.Argument(help="A folder, an archive or a competition.toml. Without it, the demo."),
+    typer.Argument(
+        help="A folder, an archive or a competition.toml. Without it, the demo.",
+        callback=_with_home,
+    ),
 ]
-Out = Annotated[Path, typer.Option(help="The folder for build/, reports/ and submissions/.")]
+Out = Annotated[
+    Path,
+    typer.Option(help="The folder for build/, reports/ and submissions/.", callback=_with_home),
+]
 Preset = Annotated[str, typer.Option(help="fast, default, best, paper, or a TOML file.")]
 Split = Annotated[str | None, typer.Option(help="One of the data set's published splits, as u1.")]
 Jobs = Annotated[int | None, typer.Option(min=1, help="Cores to use. Default: all.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="Seeds the folds and the models.")]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Run the fits on this Dask cluster, as tcp://host:8786."),
+]

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from pipeline.cli.arguments import Data, Jobs, Out, Preset, Seed, Split
+from pipeline.cli.arguments import Data, Jobs, Out, Preset, Scheduler, Seed, Split
 from pipeline.errors import UserError
 from pipeline.options import Options, Stage
 
@@ -21,11 +21,21 @@ def run(
     jobs: Jobs = None,
     seed: Seed = 0,
     until: Annotated[Stage, typer.Option(help="Stop after this stage.")] = Stage.REPORT,
+    scheduler: Scheduler = None,
 ) -> None:
     """Train, blend, and write a leaderboard, a submission and a report."""
     from pipeline import stages
 
-    stages.run(Options(data, out, preset, split, jobs, seed, until))
+    stages.run(Options(data, out, preset, split, jobs, seed, until, scheduler))
+
+
+@app.command()
+def clean(out: Out = Path()) -> None:
+    """Remove the cache, saved models and reports. Submissions, history and your files stay."""
+    from pipeline import outputs
+    from pipeline.terminal import say
+
+    say(f"Removed {outputs.clean(out)} files.")
 
 
 @app.command()
