@@ -140,5 +140,5 @@ def postprocess(results: Results) -> None:
 
 
 def submit(results: Results) -> None:
-    submissions.write(results)
+    submissions.write(results, results.competition.files)
     saved.save(results)

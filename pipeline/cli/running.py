@@ -29,6 +29,14 @@ def run(
     stages.run(Options(data, out, preset, split, jobs, seed, until, scheduler))
 
 
+@app.command("compile")
+def compile_loops() -> None:
+    """Compile the training loops now, so that the first run need not."""
+    from pipeline import warmup
+
+    warmup.compile_loops()
+
+
 @app.command()
 def clean(out: Out = Path()) -> None:
     """Remove the cache, saved models and reports. Submissions, history and your files stay."""

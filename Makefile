@@ -1,0 +1,100 @@
+# Each target is a thin call of the ratecraft command, which decides what is up to date.
+
+PYTHON ?= python3
+OUT ?= .
+
+# Values reach commands through the environment, unexpanded, so any text is safe in them.
+SETTINGS := DATA OUT PRESET JOBS SEED SPLIT SCHEDULER ROWS TO TOP MINUTES SECTIONS
+$(foreach name,$(SETTINGS),$(eval export ARG_$(name) := $$(value $(name))))
+unexport $(SETTINGS)
+MAKEOVERRIDES :=
+
+# $(call given,NAME) is the value, and $(call option,flag,NAME) the option; both only when set.
+given = $(if $(ARG_$1),"$$ARG_$1")
+option = $(if $(ARG_$2),--$1="$$ARG_$2")
+
+RATECRAFT := .venv/bin/ratecraft
+FOLDER := $(call option,out,OUT)
+COMMON := $(FOLDER) $(call option,split,SPLIT) $(call option,jobs,JOBS) \
+	$(call option,seed,SEED) $(call option,scheduler,SCHEDULER)
+RUN := $(COMMON) $(call option,preset,PRESET)
+SOURCE := -- $(call given,DATA)
+
+comma := ,
+WANTED := $(subst $(comma), ,$(EXTRAS)) $(if $(ARG_SCHEDULER),cluster)
+STAGES := features train blend postprocess submission report
+OTHERS := leaderboard rank tune predict emi movielens bench
+
+.DEFAULT_GOAL := report
+.NOTPARALLEL:
+.PHONY: help setup $(STAGES) $(OTHERS) test lint clean
+
+help: ## List the targets and variables
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' Makefile
+	@echo 'Variables: $(SETTINGS) EXTRAS PYTHON'
+	@echo 'Example: make DATA=my/folder PRESET=fast. See docs/commands.md.'
+
+setup: .venv/compiled $(WANTED:%=.venv/with-%) ## Install into .venv and compile the training loops
+
+features: ## Read and encode the data, and make the folds
+train: ## Fit every model on every fold
+blend: ## Blend the models
+postprocess: ## Clip, and apply the min/max rule
+submission: ## Write the submissions and save the models
+report: ## Everything, up to reports/report.html (the default; the demo without DATA)
+$(STAGES): setup
+	@$(RATECRAFT) run $(RUN) --until=$@ $(SOURCE)
+
+leaderboard: setup ## Compare the entries of all runs so far
+	@$(RATECRAFT) leaderboard $(FOLDER)
+
+rank: setup ## Run the ranking track; TOP is the length of the lists
+	@$(RATECRAFT) rank $(COMMON) $(call option,top,TOP) $(SOURCE)
+
+tune: setup .venv/with-tune ## Search for better settings for MINUTES, and write a preset
+	@$(RATECRAFT) tune $(RUN) $(call option,minutes,MINUTES) $(call option,to,TO) $(SOURCE)
+
+predict: setup ## Score the file ROWS into the file TO, with the saved models
+	@$(if $(and $(ARG_ROWS),$(ARG_TO)),,$(error Give both files: make predict ROWS=new.csv TO=scored.csv))
+	@$(RATECRAFT) predict $(FOLDER) $(call option,to,TO) -- $(call given,ROWS)
+
+emi: setup ## Download the EMI data with your Kaggle client, and run on it
+	@$(RATECRAFT) download emi
+	@$(RATECRAFT) run $(RUN) data/MusicHackathon.zip
+
+movielens: setup ## Download MovieLens 100K, and run on it
+	@$(RATECRAFT) download movielens
+	@$(RATECRAFT) run $(RUN) data/ml-100k.zip
+
+bench: setup .venv/with-bench .venv/with-neural .venv/with-tune ## Measure beside the peers; DATA is the folder of archives
+	@.venv/bin/python -m benchmarks $(FOLDER) $(call option,data,DATA) $(call option,jobs,JOBS) \
+		-- $(call given,SECTIONS)
+
+test: setup .venv/with-dev ## Run the tests
+	.venv/bin/python -m pytest -n auto --maxprocesses 4 --dist loadfile
+
+lint: .venv/with-dev $(WANTED:%=.venv/with-%) ## Check style and types
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+
+clean: ## Remove the cache, saved models and reports; submissions and history stay
+	@if [ -x $(RATECRAFT) ]; then $(RATECRAFT) clean $(FOLDER); else echo 'Nothing is set up.'; fi
+
+INSTALL := .venv/bin/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+
+.venv/installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
+		"Ratecraft needs Python 3.11 or later. Name one, as in: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+	$(INSTALL) -e .
+	@touch $@
+
+.venv/with-%: .venv/installed
+	@grep -q '^$* = \[' pyproject.toml || { echo 'There is no extra named $*.' >&2; exit 2; }
+	$(INSTALL) -e '.[$*]'
+	@touch $@
+
+.venv/compiled: .venv/installed
+	$(RATECRAFT) compile
+	@touch $@

@@ -1,0 +1,23 @@
+"""Compiling the training loops ahead of the first run, by running them on tiny data."""
+
+import tempfile
+from pathlib import Path
+
+from pipeline import files, stages
+from pipeline.inputs import demo
+from pipeline.options import Options
+from pipeline.terminal import console, passing
+
+USERS = 200
+
+
+def compile_loops() -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        data = Path(scratch, "data")
+        for file in demo.generate(users=USERS)[0]:
+            files.write(data / file.name, file.read())
+        console.quiet = passing.quiet = True
+        try:
+            stages.run(Options(data, Path(scratch, "out")))
+        finally:
+            console.quiet = passing.quiet = False
