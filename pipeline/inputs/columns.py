@@ -71,15 +71,15 @@ def _share(marked: np.ndarray | pd.Series, counts: np.ndarray) -> float:
 
 
 def _is_list(cells: pd.Series, counts: np.ndarray) -> bool:
-    """Whether cells are made of short parts that recur in other cells."""
+    """Whether cells are made of short parts, set off by bars or recurring in other cells."""
     if _share(cells.str.contains(r"[|;,]|^\["), counts) < 0.05:
         return False
     lists = _lists(cells.head(2000))
     parts = pd.Series([part for each in lists for part in each], dtype="str")
-    if parts.empty or parts.str.count(" ").mean() > 3:
+    if parts.empty or parts.str.count(" ").mean() > 1.5:
         return False
-    recurring = parts.duplicated(keep=False).mean()
-    return bool(recurring > 0.6 or (recurring > 0.2 and cells.str.contains("|", regex=False).any()))
+    marked = _share(cells.str.contains(r"\||^\["), counts) >= 0.05
+    return marked or bool(parts.duplicated(keep=False).mean() > 0.6)
 
 
 def _lists(cells: pd.Series) -> list[tuple[str, ...]]:

@@ -117,10 +117,10 @@ def read_competition(
     form, test_ratings = None, None
     if test:
         test_rows = ratings.build_rows(test, test_ids, description)
-        _check_test_ids(train, test, trained, test_ids, side_tables, description)
         sample = description.submission.sample
         if sample is None or sample.file != test.spec.file:
             test_ratings = ratings.held_out_ratings(test, roles.rating, spec, rating)
+        _check_test_ids(train, test, trained, test_ids, side_tables, description)
         if sample:
             form = follow_sample(ratings.require_rows(folder.read(sample)), test, description)
         else:

@@ -4,6 +4,7 @@ import codecs
 import difflib
 import re
 import tomllib
+from collections import Counter
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -17,6 +18,7 @@ from pydantic import (
 )
 
 from pipeline.errors import UserError
+from pipeline.inputs.names import plain
 
 ColumnType = Literal["number", "category", "ordered", "list", "date", "ignored"]
 IdRole = Literal["user", "item", "group"]
@@ -37,6 +39,17 @@ def _known_encoding(name: str) -> str:
     return codecs.lookup(name).name
 
 
+def _repeated(names: list[str]) -> str | None:
+    return next((name for name, count in Counter(names).items() if count > 1), None)
+
+
+def _all_different(names: list[str]) -> list[str]:
+    if name := _repeated(names):
+        raise ValueError(f"the list names a column twice: {name!r}")
+    return names
+
+
+Names = Annotated[list[str], Field(min_length=1), AfterValidator(_all_different)]
 Pattern = Annotated[str, AfterValidator(_pair_pattern)]
 Separator = Annotated[str, Field(pattern=r'^([^"\r\n]|::)$')]
 
@@ -60,7 +73,7 @@ class FileSpec(Section):
 
     file: str
     header: bool | None = None
-    columns: list[str] | None = None  # their names, if the file turns out to have no header
+    columns: Names | None = None  # their names, if the file turns out to have no header
     separator: Separator | None = None
     encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
     decimal: Literal[".", ","] | None = None
@@ -106,10 +119,8 @@ class Roles(Section):
 
     @model_validator(mode="after")
     def _one_role_each(self) -> Self:
-        names = list(self.columns().values())
-        for name in names:
-            if names.count(name) > 1:
-                raise ValueError(f"the column {name!r} has two roles")
+        if name := _repeated([plain(name) for name in self.columns().values()]):
+            raise ValueError(f"the column {name!r} has two roles")
         return self
 
 
@@ -128,7 +139,7 @@ class Submission(Section):
     sample: FileSpec | None = None
     header: bool = True
     separator: Separator = ","
-    columns: list[str] | None = None
+    columns: Names | None = None
     prediction: str | None = None
     copies: dict[str, str] = {}
     patterns: dict[str, Pattern] = {}
@@ -161,9 +172,11 @@ class Description(Section):
     remembered: Remembered = Remembered()
 
     @model_validator(mode="after")
-    def _scale_in_order(self) -> Self:
+    def _consistent(self) -> Self:
         if self.scale and self.scale[0] > self.scale[1]:
             raise ValueError("scale is [lowest, highest]")
+        if self.train and self.test and self.train.file == self.test.file:
+            raise ValueError(f"{self.train.file} is both the training file and the test file")
         return self
 
 
@@ -183,7 +196,9 @@ def parse_description(name: str, text: str) -> Description:
         raise UserError(f"{name} is not valid TOML: {error}") from error
     except ValidationError as error:
         first = error.errors()[0]
-        path = [str(part) for part in first["loc"] if not re.search(r"\[.*\w\]$", str(part))]
+        path = [
+            str(part) for part in first["loc"] if not re.search(r"\[.*\]$|^FileSpec$", str(part))
+        ]
         place = f"{'.'.join(path)}: " if path else ""
         cause = first["msg"].removeprefix("Value error, ")
         given = "" if isinstance(first["input"], dict) else f" (found {first['input']!r})"

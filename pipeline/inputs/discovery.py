@@ -18,7 +18,6 @@ ROLE_WORDS = {
     for role, nouns in (("user", USER_NOUNS), ("item", ITEM_NOUNS))
 }
 _SIDE_WORDS = ROLE_WORDS["user"] | ROLE_WORDS["item"] | {"words", "features", "meta", "metadata"}
-WHOLE_SETS = {"u.data", "ratings.dat"}
 SPLIT_SUFFIXES = {".base", ".train", ".test"}
 
 
@@ -39,8 +38,7 @@ def find_files(folder: Folder, description: Description, split: str | None) -> N
         description.train = Train(file=_train(folder))
         folder.use(description.train.file)
     if description.test is None:
-        whole = folder.files[description.train.file].base in WHOLE_SETS  # beside their own splits
-        description.test = _test(folder, whole) or form.sample or False
+        description.test = _test(folder) or form.sample or False
 
 
 def _named(folder: Folder, wanted: set[str], but: set[str] = ANSWER_WORDS) -> list[str]:
@@ -70,7 +68,7 @@ def _train(folder: Folder) -> str:
     if len(folder.tables) == 1 and not _named(folder, TEST_WORDS) and not folder.used:
         return folder.tables[0]
     found = _holding_pairs(folder, _named(folder, TRAIN_WORDS, TEST_WORDS))
-    if whole := [name for name in folder.tables if folder.files[name].base in WHOLE_SETS]:
+    if whole := _whole_sets(folder):
         found = [name for name in found if folder.files[name].suffix not in SPLIT_SUFFIXES] or whole
     if not found:
         held_out = _named(folder, TEST_WORDS | ANSWER_WORDS, set())
@@ -87,15 +85,20 @@ def _train(folder: Folder) -> str:
     return spec.file
 
 
-def _test(folder: Folder, whole: bool) -> FileSpec | None:
+def _test(folder: Folder) -> FileSpec | None:
     found = _holding_pairs(folder, _named(folder, TEST_WORDS))
-    if whole:
+    if _whole_sets(folder):
         found = [name for name in found if folder.files[name].suffix not in SPLIT_SUFFIXES]
     elif not found:
         asked = _named(folder, TEST_WORDS, set()) or _named(folder, QUERY_WORDS)
         tables = folder.readable().items()
         found = [name for name, table in tables if name in asked and _has(table, "user", "item")]
     return _only(folder, found, "the test file", "test.file")
+
+
+def _whole_sets(folder: Folder) -> list[str]:
+    """MovieLens ships all its ratings beside splits of them, which only --split picks."""
+    return [name for name in folder.tables if folder.files[name].base in ("u.data", "ratings.dat")]
 
 
 def _holding_pairs(folder: Folder, names: list[str]) -> list[str]:

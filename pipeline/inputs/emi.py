@@ -45,9 +45,7 @@ SCALES = {
 
 def column_types(table: Table, side: Side) -> dict[str, ColumnType]:
     """Every column but the keys and the worded answers is a number."""
-    worded = PROFILE if side.name == "users" else ANSWERS
-    for name in worded:
-        table.column(name)
+    worded = [name for name in (PROFILE if side.name == "users" else ANSWERS) if table.find(name)]
     skipped = {table.find(name) for name in (*side.keys.values(), *worded)}
     numbers = [name for name in table.columns if name not in skipped and "Unnamed" not in name]
     types: dict[str, ColumnType] = dict.fromkeys(worded, "category")

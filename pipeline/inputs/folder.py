@@ -25,7 +25,7 @@ class Folder:
         tables: list[File] = []
         for file in sorted(self.files.values(), key=lambda file: file.name.count("/")):
             is_table = file.suffix in TABLE_SUFFIXES and not NOT_TABLES & set(words(file.base))
-            if is_table or len(self.files) == 1:
+            if is_table or (len(self.files) == 1 and self.root is None):
                 twins = (other for other in tables if other.base == file.base)
                 if twin := next((other for other in twins if other.read() == file.read()), None):
                     self.unused[file.name] = f"a copy of {twin.name}"

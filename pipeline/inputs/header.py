@@ -47,9 +47,9 @@ def is_header(rows: list[list[str]]) -> bool:
     if any(map(_is_number, first)):  # a header only as in "film,0,1,2"
         cell, below = columns[0]
         return _heads_numbers(cell, below) and not re.search(r"\d", cell)
-    if any(_heads_numbers(cell, below) for cell, below in columns if not is_blank(cell)):
+    if any(_heads_numbers(cell, below) for cell, below in columns):
         return True
-    if any(cell in below for cell, below in columns):
+    if any(cell in below or is_blank(cell) for cell, below in columns):
         return False
     return not any(_shape(cell) in map(_shape, below) for cell, below in columns if _shape(cell))
 
@@ -68,7 +68,8 @@ def _role_names(row: list[str]) -> int:
 
 
 def _heads_numbers(cell: str, below: list[str]) -> bool:
-    return bool(below) and not _is_number(cell) and all(map(_is_number, below))
+    is_name = not (_is_number(cell) or is_blank(cell) or re.search(r"\d{5}", cell))
+    return is_name and bool(below) and all(map(_is_number, below))
 
 
 def _is_number(cell: str) -> bool:

@@ -11,17 +11,22 @@ import pyarrow.compute as pc
 from pipeline.errors import UserError
 from pipeline.inputs.table import Table
 
+NO_ID = ["", "-", "?"]
 _ZERO_PADDED = r"0[0-9]+"
+# As R and NumPy write whole numbers, and spreadsheets those that are too short to be rounded.
+_EXPONENT = r"[0-9]e\+1[0-5]|[0-9](?:\.[0-9]+)?[eE]\+0[0-9]"
 _PAIR = re.compile(r"([A-Za-z]*)([0-9]+)([-_:|/x ,;]+[A-Za-z]*)([0-9]+)")
 _PAIR_JOINS = "_-:|/ ,;"
 
 
 def canonical(cells: pd.Series) -> pd.Series:
     cells = pd.Series(pc.utf8_normalize(pa.array(cells, pa.large_string()), "NFC"), dtype="str")
+    if (wide := cells.str.contains("[０-９]")).any():
+        cells[wide] = cells[wide].str.translate(str.maketrans("０１２３４５６７８９", "0123456789"))
     cells = cells.str.replace(r"^(-?[0-9]+)(?:\.0+|,00?)$", r"\1", regex=True)
-    short_form = cells.str.fullmatch(r"[0-9]e\+[01][0-9]|[0-9]\.[0-9]{18}e\+0[0-9]")  # R, NumPy
-    if short_form.any():
-        cells[short_form] = [f"{float(cell):.16g}" for cell in cells[short_form]]
+    exponent = cells.str.fullmatch(_EXPONENT)
+    if exponent.any():
+        cells[exponent] = [f"{float(cell):.16g}" for cell in cells[exponent]]
     return cells
 
 
@@ -29,7 +34,7 @@ def read_ids(table: Table, column: str) -> pd.Series:
     """A column of canonical ids, none of them empty."""
     codes, typed = table.distinct(column)
     ids = canonical(typed)
-    table.reject((ids == "").to_numpy()[codes], column, "is empty")
+    table.reject(ids.isin(NO_ID).to_numpy()[codes], column, "is no id")
     rounded = ids.str.fullmatch(r"[0-9][.,][0-9]{1,5}E\+[0-9]{2}").to_numpy()
     table.reject(
         rounded[codes], column, "is an id that a spreadsheet has rounded; export it as text"

@@ -1,5 +1,6 @@
 """Files given after a run, read by the run's description alone."""
 
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from features.tables import Ratings, SideTable
 from pipeline.errors import UserError
 from pipeline.inputs import ratings
 from pipeline.inputs.description import Description, FileSpec, Side
+from pipeline.inputs.names import plain
 from pipeline.inputs.roles import align
 from pipeline.inputs.sample import digest
 from pipeline.inputs.sides import build_side
@@ -55,9 +57,16 @@ def _needed(side: Side) -> list[str]:
 
 
 def _named_like(table: Table, side: Side) -> Table:
+    """Under the run's names. Names that differ only in case, as two of EMI's do, pair in order."""
     if not table.has_header and side.columns and len(side.columns) == len(table.columns):
         return table.renamed(side.columns)
-    return table
+    unmatched = defaultdict(list)
+    for name in reversed([name for name in side.types if name not in table.cells]):
+        unmatched[plain(name)].append(name)
+    return table.renamed(
+        name if name in side.types or not unmatched[plain(name)] else unmatched[plain(name)].pop()
+        for name in table.columns
+    )
 
 
 def _fit(side: Side, table: Table) -> tuple[float, int]:

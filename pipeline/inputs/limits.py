@@ -8,3 +8,8 @@ FILES = 2_000  # tables in one folder or archive
 COLUMNS = 5_000
 CATEGORIES = 1_000_000  # distinct values in one category or list column
 LINE_BYTES = 16 * 2**20
+
+
+def expanded(size: int) -> int:
+    """The most that something packed into ``size`` may grow to."""
+    return min(max(size * EXPANSION, SMALL_BYTES), EXPANDED_BYTES)

@@ -87,4 +87,4 @@ def is_id_name(name: str) -> bool:
 
 def is_row_index(name: str) -> bool:
     """Whether this is what pandas or R call the row numbers that they save."""
-    return name == "Unnamed: 0" or plain(name) in {"unnamed0", "index", "level0"}
+    return name.startswith("Unnamed: ") or plain(name) in {"index", "level0"}

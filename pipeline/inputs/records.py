@@ -19,8 +19,8 @@ from pipeline.inputs import limits
 
 BLOCK_BYTES = 4 * 2**20
 BLOCK_ROWS = 20_000
+SAMPLE_BYTES = 2**13
 SAMPLE_LINES = 25
-SEPARATORS = [",", ";", "\t", "|", " "]
 # Other one-byte encodings are left to the description: on a few accents, guesses at them go wrong.
 ENCODINGS = ["utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "gb18030", "cp932", "cp949"]
 
@@ -64,11 +64,14 @@ def _find_encoding(content: bytes) -> str | None:
 
 
 def find_separator(text: bytes) -> str:
-    lines = [line for line in text[: 2**13].decode(errors="ignore").split("\n") if line.strip()]
-    lines = lines[:SAMPLE_LINES]
-    if lines and all(re.match(r"[^,;\t]+::", line) for line in lines[-3:]):
+    """The candidates are what ends a line's first cell: later ones may hold lists and prose."""
+    sample = re.sub(r'"[^"]*("|$)', "x", text[:SAMPLE_BYTES].decode(errors="ignore"))
+    lines = [line for line in sample.split("\n") if line.strip()][:SAMPLE_LINES]
+    marks = [match[0] if (match := re.search(r"::|[,;\t|]", line)) else " " for line in lines]
+    candidates = sorted(set(marks) - {"::"})
+    if "::" in marks[-2:]:
         return "::"
-    dialect = clevercsv.Detector().detect("\n".join(lines), delimiters=SEPARATORS)
+    dialect = clevercsv.Detector().detect("\n".join(lines), delimiters=candidates)
     return (dialect and dialect.delimiter) or ","
 
 
@@ -158,7 +161,7 @@ def _csv_records(
 
 def _swallows_rows(row: list[str], separator: str) -> bool:
     """Whether each line of a record is a whole row by itself, as when two stray quotes pair up."""
-    lines = separator.join(row).split("\n")
-    if len(row) < 2 or any(line.count(separator) != len(row) - 1 for line in lines):
-        return False
-    return not any(" " in line.split(separator)[0].strip() for line in lines[1:])
+    lines = [line.split(separator) for line in separator.join(row).split("\n")]
+    shapes = {tuple(cell.lstrip("-")[:1].isdigit() for cell in line) for line in lines}
+    alike = len(shapes) == 1 and len(lines[0]) == len(row) > 1
+    return alike and not any(" " in line[0].strip() for line in lines[1:])

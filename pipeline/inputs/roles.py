@@ -22,7 +22,8 @@ def name_columns(train: Table, roles: Roles) -> Table:
         return train
     names = ["user", "item", "rating", "timestamp"]
     width, first = len(train.columns), _head(train, "column_1")
-    counts_rows = (np.diff(parse_numbers(first)[0]) == 1).all()
+    numbers = parse_numbers(first)[0]
+    counts_rows = np.array_equal(numbers, numbers[0] + np.arange(len(numbers)))
     if width == 2 and pair_patterns(first):
         names = ["id", "rating"]
     elif width > 3 and counts_rows and not _is_time(train, "column_4"):
@@ -59,6 +60,8 @@ def _is_numeric(table: Table, column: str) -> bool:
 def find_roles(train: Table, test: Table | None, roles: Roles, ignored: list[str]) -> None:
     """Fill in the roles that are not given, under the training file's own names."""
     for role, name in roles.columns().items():
+        if role in ("rating", "group", "time"):
+            train.column(name)
         setattr(roles, role, train.find(name) or name)
 
     def free() -> list[str]:

@@ -79,48 +79,65 @@ def _trace(sample: Table, name: str, test: Table, description: Description) -> N
     """Find where the test rows get this column of the sample from."""
     spec, roles = description.submission, description.roles
     cells = canonical(sample.text(name))
-    if same := test.find(name):
-        if same == test.find(roles.pair) and roles.pattern:
-            spec.patterns[name] = roles.pattern
-        else:
-            spec.copies[name] = same
-        return
-    for role in ("user", "item"):
-        if likeliest(ROLE_NAMES[role], [name]):
-            spec.copies[name] = getattr(roles, role)
-            if among(cells, canonical(test.text(spec.copies[name]))).any():
-                return
-            del spec.copies[name]
-
-    def fit(made: pd.Series) -> float:
-        """The share of ids in common, with a bonus for the same order."""
-        in_step = len(made) == len(cells) and bool((made == cells).all())
-        return min(among(cells, made).mean(), among(made, cells).mean()) + in_step
-
-    user, item = (canonical(test.text(str(column))) for column in (roles.user, roles.item))
-    patterns = {each: fit(join_pairs(each, user, item)) for each in pair_patterns(cells)}
-    free = [
-        each
-        for each in test.columns
-        if each not in (test.find(roles.rating), *spec.copies.values())
+    pool = {
+        each: canonical(test.text(each)) for each in test.columns if each != test.find(roles.rating)
+    }
+    user, item = str(test.find(roles.user)), str(test.find(roles.item))
+    namesakes = [test.find(name)]
+    namesakes += [
+        own for role, own in (("user", user), ("item", item)) if likeliest(ROLE_NAMES[role], [name])
     ]
-    copies = {each: fit(canonical(test.text(each))) for each in free}
-    numbers = parse_numbers(cells)[0]
-    counts_rows = bool((np.diff(np.sort(numbers)) == 1).all() and np.isfinite(numbers).all())
-    if patterns and max(patterns.values()) > 0:
-        spec.patterns[name] = max(patterns, key=patterns.__getitem__)
-    elif max(copies.values(), default=0) >= (1 if counts_rows else 0.5):
-        spec.copies[name] = max(copies, key=copies.__getitem__)
-    elif counts_rows and (numbers.min() <= 1 or (np.diff(numbers) == 1).all()):
-        if roles.row and not is_row_index(name):
-            spec.copies[name] = roles.row
-        else:
-            spec.counters[name] = int(numbers.min())
+    namesakes = [each for each in namesakes if each in pool]
+    for source in filter(None, namesakes):
+        if source == test.find(roles.pair) and roles.pattern:
+            spec.patterns[name] = roles.pattern
+            return
+        check_zeros(name, (sample.name, cells), (test.name, pool[source]))
+        if among(cells, pool[source]).any():
+            spec.copies[name] = source
+            return
+
+    joined = {each: join_pairs(each, pool[user], pool[item]) for each in pair_patterns(cells)}
+    pattern, pattern_fit = _best_fit(cells, joined)
+    source, source_fit = _best_fit(
+        cells, {each: pool[each] for each in pool if each not in spec.copies.values()}
+    )
+    first = _first_row_number(cells)
+    if pattern_fit > 0:
+        spec.patterns[name] = pattern
+    elif first is not None and source_fit == 1 and source in (user, item):
+        problem = f"{sample.name}: {name} could be the row number or {source}."
+        options = [f"counters = {{{name} = {first}}}", f'copies = {{{name} = "{source}"}}']
+        raise OpenChoice(problem, "[submission]", options)
+    elif source_fit >= (0.5 if first is None else 1):
+        spec.copies[name] = source
+    elif first is not None and roles.row and not is_row_index(name):
+        spec.copies[name] = roles.row
+    elif first is not None:
+        spec.counters[name] = first
     else:
         raise UserError(
             f"{sample.name}, line {sample.lines[0]}: {name} {cells.iloc[0]!r} matches nothing in "
             f"{test.name}: no column, no user and item joined, and no row number."
         )
+
+
+def _best_fit(cells: pd.Series, options: dict[str, pd.Series]) -> tuple[str, float]:
+    """The option with the largest share of ids in common, plus one for the very same order."""
+    fits = {
+        name: min(among(cells, made).mean(), among(made, cells).mean()) + cells.equals(made)
+        for name, made in options.items()
+    }
+    return max(fits.items(), key=lambda fit: fit[1], default=("", 0.0))
+
+
+def _first_row_number(cells: pd.Series) -> int | None:
+    """Where the count starts, if the cells count rows: from 0 or 1, or in order from anywhere."""
+    if not cells.str.fullmatch("[0-9]{1,15}").all():
+        return None
+    numbers = parse_numbers(cells)[0]
+    counted = np.sort(numbers) if numbers.min() <= 1 else numbers
+    return int(counted[0]) if (np.diff(counted) == 1).all() else None
 
 
 def _match_rows(sample: Table, made: pd.DataFrame, test: Table) -> np.ndarray:

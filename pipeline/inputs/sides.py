@@ -12,7 +12,7 @@ from pipeline.inputs.columns import resolve_types, typed_columns
 from pipeline.inputs.description import Description, OpenChoice, Roles, Side
 from pipeline.inputs.discovery import ANSWER_WORDS, ROLE_WORDS
 from pipeline.inputs.folder import Folder
-from pipeline.inputs.ids import among, canonical, check_zeros, read_ids
+from pipeline.inputs.ids import NO_ID, among, canonical, check_zeros, read_ids
 from pipeline.inputs.names import (
     ROLE_NAMES,
     TITLE_NAMES,
@@ -148,7 +148,7 @@ def _is_emi(side: Side, description: Description) -> bool:
 def build_side(table: Table, side: Side, description: Description) -> tuple[SideTable, Table]:
     """The typed table with one row per key, and the text rows that it kept."""
     keys = {role: side.keys[role] for role in ID_ROLES if role in side.keys}
-    keyed = np.all([table.text(column) != "" for column in keys.values()], axis=0)
+    keyed = np.all([~table.text(column).isin(NO_ID) for column in keys.values()], axis=0)
     if not keyed.all():
         table = table.take(np.flatnonzero(keyed))
     ids = pd.DataFrame({role: read_ids(table, column) for role, column in keys.items()})

@@ -92,8 +92,7 @@ def files_in(source: Path) -> list[File]:
     found: list[File] = []
     for path in _walk(source):
         name = path.name if path == source else path.relative_to(source).as_posix()
-        size = path.stat().st_size * limits.EXPANSION
-        allowance = _Allowance(name, min(max(size, limits.SMALL_BYTES), limits.EXPANDED_BYTES))
+        allowance = _Allowance(name, limits.expanded(path.stat().st_size))
         file = File(name, partial(_open, path), path)
         found += _unpack(file, allowance, prefix="" if path == source else f"{name}/")
     _check_count(str(source), [file.name for file in found])

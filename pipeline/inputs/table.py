@@ -138,6 +138,8 @@ def _from_blocks(name: str, blocks: list[records.Block], spec: FileSpec, separat
         names = [f"column_{position + 1}" for position in range(min(width, usual))]
         if spec.columns and width <= len(spec.columns) <= usual:
             names = spec.columns
+    given = sum(len(block.cells) for block in blocks)
+    _check_cells(name, len(names) * sum(len(block.lines) for block in blocks), given)
     parts = []
     while blocks:
         parts.append(_rectangle(name, blocks.pop(0), names, head[0][0] + has_header, has_header))
@@ -205,12 +207,21 @@ def _check_width(name: str, width: int) -> None:
         raise UserError(f"{name} has {width:,} columns; the limit is {limits.COLUMNS:,}.")
 
 
+def _check_cells(name: str, cells: int, size: int) -> None:
+    """Padding and Parquet's encodings can blow a small file up, as an archive can."""
+    if cells > limits.expanded(size):
+        raise UserError(f"{name} expands to {cells:,} cells, over the limit for its size.")
+
+
 def _read_parquet(file: File, preview: bool) -> pa.Table:
     import pyarrow.parquet as pq
 
+    content = file.read()
     try:
-        parquet = pq.ParquetFile(io.BytesIO(file.read()))
-        _check_width(file.name, parquet.metadata.num_columns)
+        parquet = pq.ParquetFile(io.BytesIO(content))
+        width = parquet.metadata.num_columns
+        _check_width(file.name, width)
+        _check_cells(file.name, width * parquet.metadata.num_rows, len(content))
         if preview and parquet.metadata.num_rows:
             return pa.Table.from_batches([next(parquet.iter_batches(5_000))])
         return parquet.read()
