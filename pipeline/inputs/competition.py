@@ -9,12 +9,13 @@ import pandas as pd
 from features.tables import Dataset, Ratings, SideTable
 from pipeline.errors import UserError
 from pipeline.inputs import demo, emi, ids, notes, ratings, records, sides
+from pipeline.inputs.asked import align, check_test_ids, find_test_ids
 from pipeline.inputs.description import Description, parse_description
 from pipeline.inputs.discovery import find_files
 from pipeline.inputs.folder import Folder
 from pipeline.inputs.layouts import apply_layout
 from pipeline.inputs.numbers import read_numbers
-from pipeline.inputs.roles import align, find_roles, find_test_ids, name_columns
+from pipeline.inputs.roles import find_roles, name_columns
 from pipeline.inputs.sample import follow_sample, plain_form
 from pipeline.inputs.sources import DESCRIPTION_FILE, description_path, files_in, single_file
 from pipeline.inputs.submission import SubmissionForm
@@ -78,22 +79,10 @@ def read_competition(
     description.remembered.published = published and description.layout == "emi"
     description.name = description.name or Path(folder.name).resolve().name.split(".")[0]
     description.name += f", split {split}" if split else ""
+    train, test = _read_ratings_files(folder, description)
     spec, roles = description.train, description.roles
-    assert spec is not None
+    assert spec and spec.columns and roles.rating
 
-    train = name_columns(ratings.require_rows(folder.read(spec)), roles)
-    test = ratings.require_rows(folder.read(description.test)) if description.test else None
-    spec.columns = train.columns
-    if description.layout == "emi" and train.find("Time") and not roles.time:
-        spec.types.setdefault("Time", "category")  # a survey wave, in no order
-    find_roles(train, test, roles, ignored=list(spec.types))
-    assert roles.rating is not None
-    if spec.unrated:
-        rated = ~np.isin(read_numbers(train, roles.rating), spec.unrated)
-        train = train.take(np.flatnonzero(rated))
-    if len(train) < FEWEST_RATINGS:
-        raise UserError(f"{train.name} has too few ratings to learn from: {len(train)}.")
-    train = ratings.with_ids(train, roles)
     train_ids = ratings.id_columns(train, roles)
     rating = ratings.training_ratings(train, roles.rating, description.scale)
     description.scale = description.scale or (float(rating.min()), float(rating.max()))
@@ -104,44 +93,34 @@ def read_competition(
     test_ids = ratings.id_columns(test, roles) if test else train_ids.iloc[:0]
     lacking = ratings.settle_columns(train, test, roles, spec)
     train_rows = ratings.build_rows(train, train_ids, description)
-    test_rows = Ratings(train_rows.roles.iloc[:0], train_rows.values.iloc[:0])
     lines = notes.training(train, train_rows.values, description, lacking)
 
     trained = {role: train_ids[role].drop_duplicates() for role in train_ids}
     known = {role: pd.concat([trained[role], test_ids[role]]).drop_duplicates() for role in trained}
-    for role, seen in known.items():
-        if (width := ids.digits(seen)) is not None:
-            description.remembered.id_digits[role] = width
+    widths = {role: ids.digits(seen) for role, seen in known.items()}
+    description.remembered.id_digits = {role: n for role, n in widths.items() if n is not None}
     side_tables, titles, side_lines = _read_sides(folder, description, known, [train_ids, test_ids])
 
-    form, test_ratings = None, None
+    test_ratings = None
     if test:
         test_rows = ratings.build_rows(test, test_ids, description)
-        sample = description.submission.sample
-        if sample is None or sample.file != test.spec.file:
+        if test.spec.file != getattr(description.submission.sample, "file", None):
             test_ratings = ratings.held_out_ratings(test, roles.rating, spec, rating)
-        _check_test_ids(train, test, trained, test_ids, side_tables, description)
-        if sample:
-            form = follow_sample(ratings.require_rows(folder.read(sample)), test, description)
-        else:
-            form = plain_form(test, description)
+        cold = description.validation.scheme == "cold"
+        check_test_ids(train, test, trained, test_ids, side_tables, cold)
         unknown = {role: 1 - ids.among(test_ids[role], trained[role]).mean() for role in trained}
         lines += notes.testing(test, test_ratings is not None, unknown)
     else:
-        plain_form(train.take(np.arange(1)), description)  # the form of later predictions
+        test_rows = Ratings(train_rows.roles.iloc[:0], train_rows.values.iloc[:0])
         lines.append("No test file: the run validates and saves its models.")
+    form = _form(folder, train, test, description)
 
     key = folder.called("UserKey") if description.layout == "emi" else None
     labels = emi.question_wordings(folder.use(key)) if key else {}
-    tables = [table for table in (test, train) if table]
-    typed_ids = {
-        role: {
-            key: typed
-            for table in tables
-            for key, typed in ids.spellings(table, getattr(roles, role)).items()
-        }
-        for role in trained
-    }
+    typed_ids = {role: ids.spellings(train, getattr(roles, role)) for role in trained}
+    if test:
+        for role in trained:
+            typed_ids[role] |= ids.spellings(test, getattr(roles, role))
     train_rows = replace(train_rows, roles=train_rows.roles.assign(rating=rating))
     return Competition(
         name=description.name,
@@ -157,6 +136,37 @@ def read_competition(
         notes=[*lines, *side_lines, *notes.submission(description), *notes.unused(folder)],
         files=sorted({file.on_disk for file in folder.used.values() if file.on_disk}),
     )
+
+
+def _read_ratings_files(folder: Folder, description: Description) -> tuple[Table, Table | None]:
+    """The training file, with the roles of its columns settled, and the test file as it is."""
+    spec, roles = description.train, description.roles
+    assert spec is not None
+    train = name_columns(ratings.require_rows(folder.read(spec)), roles)
+    test = ratings.require_rows(folder.read(description.test)) if description.test else None
+    spec.columns = train.columns
+    if description.layout == "emi" and train.find("Time") and not roles.time:
+        spec.types.setdefault("Time", "category")  # a survey wave, in no order
+    find_roles(train, test, roles, ignored=list(spec.types))
+    if spec.unrated:
+        rated = ~np.isin(read_numbers(train, str(roles.rating)), spec.unrated)
+        train = train.take(np.flatnonzero(rated))
+    if len(train) < FEWEST_RATINGS:
+        raise UserError(f"{train.name} has too few ratings to learn from: {len(train)}.")
+    return ratings.with_ids(train, roles), test
+
+
+def _form(
+    folder: Folder, train: Table, test: Table | None, description: Description
+) -> SubmissionForm | None:
+    sample = description.submission.sample
+    if test is None:
+        description.submission.sample = None
+        plain_form(train.take(np.arange(1)), description)  # settles the form of later predictions
+        return None
+    if sample is None:
+        return plain_form(test, description)
+    return follow_sample(ratings.require_rows(folder.read(sample)), test, description)
 
 
 def _read_sides(
@@ -185,25 +195,3 @@ def _read_sides(
             built[spec.name] = side
         lines += notes.side(table, kept, spec, side, rows)
     return tuple(built.values()), titles, lines
-
-
-def _check_test_ids(
-    train: Table,
-    test: Table,
-    trained: dict[str, pd.Series],
-    asked: pd.DataFrame,
-    side_tables: tuple[SideTable, ...],
-    description: Description,
-) -> None:
-    """No match at all is a mistake, unless something explains why every id should be new."""
-    for role, seen in trained.items():
-        new = asked[role].drop_duplicates()
-        ids.check_zeros(role, (train.name, seen), (test.name, new))
-        pools = [seen, *(side.ids[role] for side in side_tables if role in side.keys)]
-        expected = description.validation.scheme == "cold" or len(seen) > len(train) / 1.5
-        if not expected and not any(ids.among(new, pool).any() for pool in pools):
-            raise UserError(
-                f"{test.name}: no {role} id matches any in {train.name}. It has ids like "
-                f"{new.iloc[0]!r}, against {seen.iloc[0]!r}. If every {role} really is new, set "
-                'validation.scheme = "cold" in competition.toml.'
-            )

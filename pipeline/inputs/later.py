@@ -10,9 +10,9 @@ import pandas as pd
 from features.tables import Ratings, SideTable
 from pipeline.errors import UserError
 from pipeline.inputs import ratings
+from pipeline.inputs.asked import align
 from pipeline.inputs.description import Description, FileSpec, Side
 from pipeline.inputs.names import plain
-from pipeline.inputs.roles import align
 from pipeline.inputs.sample import digest
 from pipeline.inputs.sides import build_side
 from pipeline.inputs.submission import SubmissionForm, fill_form

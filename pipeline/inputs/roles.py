@@ -6,7 +6,7 @@ import pandas as pd
 from pipeline.errors import UserError
 from pipeline.inputs.dates import looks_like_date
 from pipeline.inputs.description import OpenChoice, Roles
-from pipeline.inputs.ids import among, canonical, pair_patterns, split_pairs
+from pipeline.inputs.ids import pair_patterns
 from pipeline.inputs.names import ROLE_NAMES, is_id_name, is_row_index, likeliest, plain, words
 from pipeline.inputs.numbers import is_missing, parse_numbers
 from pipeline.inputs.table import Table
@@ -21,25 +21,25 @@ def name_columns(train: Table, roles: Roles) -> Table:
     if any(map(train.find, roles.columns().values())):
         return train
     names = ["user", "item", "rating", "timestamp"]
-    width, first = len(train.columns), _head(train, "column_1")
+    width, first = len(train.columns), head(train, "column_1")
     numbers = parse_numbers(first)[0]
     counts_rows = np.array_equal(numbers, numbers[0] + np.arange(len(numbers)))
     if width == 2 and pair_patterns(first):
         names = ["id", "rating"]
-    elif width > 3 and counts_rows and not _is_time(train, "column_4"):
+    elif width > 3 and counts_rows and not is_time(train, "column_4"):
         names.insert(0, "id")
     if not names.index("rating") < width <= len(names):
         return train
     named = train.renamed(names[:width])
-    if "timestamp" in named.columns and not _is_time(named, "timestamp"):
+    if "timestamp" in named.columns and not is_time(named, "timestamp"):
         return train
-    distinct = {name: _head(named, name).nunique() for name in named.columns}
-    whole = _head(named, "rating").str.fullmatch("[0-9]+").all()
+    distinct = {name: head(named, name).nunique() for name in named.columns}
+    whole = head(named, "rating").str.fullmatch("[0-9]+").all()
     more_like_an_id = whole and distinct["rating"] > 101 and min(distinct.values()) <= 11
-    return train if more_like_an_id or _is_time(named, "rating") else named
+    return train if more_like_an_id or is_time(named, "rating") else named
 
 
-def _head(table: Table, column: str) -> pd.Series:
+def head(table: Table, column: str) -> pd.Series:
     return pd.Series(table.column(column)[:SAMPLE], dtype="str")
 
 
@@ -48,13 +48,13 @@ def is_filled(table: Table, column: str) -> bool:
     return bool(table.find(column)) and not is_missing(table.distinct(column)[1]).all()
 
 
-def _is_time(table: Table, column: str) -> bool:
-    cells = _head(table, column)
+def is_time(table: Table, column: str) -> bool:
+    cells = head(table, column)
     return bool((looks_like_date(cells) | (parse_numbers(cells)[0] > 1e7)).mean() > 0.5)
 
 
 def _is_numeric(table: Table, column: str) -> bool:
-    return bool(np.isfinite(parse_numbers(_head(table, column))[0]).mean() > 0.5)
+    return bool(np.isfinite(parse_numbers(head(table, column))[0]).mean() > 0.5)
 
 
 def find_roles(train: Table, test: Table | None, roles: Roles, ignored: list[str]) -> None:
@@ -81,13 +81,13 @@ def find_roles(train: Table, test: Table | None, roles: Roles, ignored: list[str
         if roles.pattern is None:
             _composite(train, roles, [roles.pair])
     if roles.time is None:
-        times = [name for name in free() if _is_time(train, name) or _is_numeric(train, name)]
+        times = [name for name in free() if is_time(train, name) or _is_numeric(train, name)]
         roles.time = next(iter(likeliest(ROLE_NAMES["time"], times)), None)
     if not (roles.user and roles.item):
         _remaining_ids(train, headed, roles, free())
     if roles.group is None:
         roles.group = _group(train, headed, roles, free())
-    _check_twins(train, roles)
+    check_twins(train, roles)
 
 
 def _by_name(train: Table, role: str, columns: list[str]) -> str | None:
@@ -126,8 +126,21 @@ def _composite(train: Table, roles: Roles, columns: list[str]) -> None:
     if len(columns) > 1 and not (columns := likeliest(ROLE_NAMES["row"], columns)):
         return
     for name in columns:
-        if patterns := pair_patterns(_head(train, name)):
-            roles.pair, roles.pattern = name, patterns[0]
+        if patterns := pair_patterns(head(train, name)):
+            roles.pair, roles.pattern = name, in_named_order(name, patterns)[0]
+
+
+def in_named_order(column: str, patterns: list[str]) -> list[str]:
+    """The patterns that agree with a name such as ``movieId_userId``; all, if it names no order."""
+    named = [
+        role
+        for word in words(column)
+        for role in ("user", "item")
+        if likeliest(ROLE_NAMES[role], [word])
+    ]
+    if len(set(named)) < 2:
+        return patterns
+    return [each for each in patterns if each.index(f"{{{named[0]}}}") == each.index("{")]
 
 
 def _remaining_ids(train: Table, test: Table | None, roles: Roles, columns: list[str]) -> None:
@@ -151,7 +164,7 @@ def _group(train: Table, test: Table | None, roles: Roles, columns: list[str]) -
     """A column such as the artist: never empty, and shared by several items."""
     for name in likeliest(ROLE_NAMES["group"], columns):
         if roles.item and train.find(roles.item) and (test is None or test.find(name)):
-            pairs = pd.DataFrame({"item": _head(train, roles.item), "group": _head(train, name)})
+            pairs = pd.DataFrame({"item": head(train, roles.item), "group": head(train, name)})
             follows_item = len(pairs.drop_duplicates()) <= 1.1 * pairs["item"].nunique()
             filled = all((each.text(name) != "").all() for each in (train, test) if each)
             if follows_item and filled:
@@ -159,62 +172,8 @@ def _group(train: Table, test: Table | None, roles: Roles, columns: list[str]) -
     return None
 
 
-def _check_twins(table: Table, roles: Roles) -> None:
+def check_twins(table: Table, roles: Roles) -> None:
     for name in roles.columns().values():
         twins = [column for column in table.columns if plain(column) == plain(name)]
         if len(twins) > 1:
             raise UserError(f"{table.name}: the header has the column {name!r} more than once.")
-
-
-def align(test: Table, roles: Roles, train_columns: list[str]) -> Table:
-    """A file of test rows, under the training file's column names."""
-    if not test.has_header and test.columns[0] == "column_1":
-        unrated = [name for name in train_columns if name != roles.rating]
-        if len(test.columns) == len(unrated) and not _is_time(test, test.columns[-1]):
-            unrated = [str(roles.rating) if name == roles.time else name for name in unrated]
-        options = [unrated, train_columns, [str(roles.user), str(roles.item)]]
-        if roles.pair or len(test.columns) == 1:
-            options.append([roles.pair or "id"])
-        names = next((each for each in options if len(each) == len(test.columns)), None)
-        if names is None:
-            raise UserError(
-                f"{test.name} has no header, and its {len(test.columns)} columns do not match the "
-                f"training file's ({', '.join(train_columns)}). Add a header."
-            )
-        return test.renamed(names)
-    _check_twins(test, roles)
-    renames = {}
-    known = {plain(name) for name in train_columns}
-    for role in ("user", "item", "time", "rating"):
-        name = getattr(roles, role)
-        others = [column for column in test.columns if plain(column) not in known]
-        found = likeliest(ROLE_NAMES[role][: 1 if role == "rating" else None], others)
-        if name and not test.find(name) and len(found) == 1:
-            renames[found[0]] = name
-    return test.renamed(renames.get(name, name) for name in test.columns)
-
-
-def find_test_ids(test: Table, roles: Roles, known: pd.DataFrame) -> None:
-    """Find the test file's row id or, where it has no user and item columns, its composite id."""
-    others = [name for name in test.columns if name not in map(test.find, roles.columns().values())]
-    if test.find(roles.user) or test.find(roles.item):
-        if roles.row is None and roles.pair is None:
-            roles.row = next(iter(likeliest(ROLE_NAMES["row"], others)), None)
-        return
-    if roles.pattern and test.find(roles.pair):
-        return
-    for name in [roles.pair] if roles.pair and test.find(roles.pair) else others:
-        cells = _head(test, name)
-        patterns = [roles.pattern] if roles.pattern else pair_patterns(cells)
-        shares = {pattern: _share_known(cells, pattern, known) for pattern in patterns}
-        if shares and max(shares.values()) > 0:
-            best = [pattern for pattern in shares if shares[pattern] == max(shares.values())]
-            if len(best) > 1 and plain(name).startswith(plain(str(roles.item))):
-                best.reverse()  # as in movieId_userId
-            roles.pair, roles.pattern = name, best[0]
-            return
-
-
-def _share_known(cells: pd.Series, pattern: str, known: pd.DataFrame) -> float:
-    parts = split_pairs(cells, pattern).fillna("")
-    return sum(among(canonical(parts[role]), known[role]).mean() for role in parts)

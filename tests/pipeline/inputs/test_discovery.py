@@ -210,6 +210,17 @@ def test_a_test_file_of_composite_ids(read, submitted, asked):
     assert submitted(competition.form) == "Id,rating\n{},1\n{},2\n".format(*asked.split())
 
 
+def test_the_order_within_a_composite_id_is_named_or_asked(only):
+    train = {
+        "train.csv": table("user,item,rating", "{u},{i},{r}", [(u, i) for u, i in PAIRS if u < 20])
+    }
+    asked = "".join(f"{user}_{user % 19 + 1}\n" for user in range(15, 32))
+    with pytest.raises(UserError, match="in either order"):  # new users, or known ids reversed
+        only(train | {"test.csv": f"Id\n{asked}"})
+    for header, user in (("userId_movieId", "15"), ("movie_user", "16")):
+        assert only(train | {"test.csv": f"{header}\n{asked}"}).data.test.roles["user"][0] == user
+
+
 def test_parquet_and_saved_row_numbers(read):
     parquet = io.BytesIO()
     pd.DataFrame({"user": [1.0, 2.0], "tags": [["a", "b"], None]}, index=[5, 3]).to_parquet(parquet)
