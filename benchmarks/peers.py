@@ -37,17 +37,24 @@ def myfm_emi(split: Split, iterations: int = 200) -> Fit:
     return _myfm(split, groups, [], iterations, centre=True, rank=16, init_stdev=0.5)
 
 
-def myfm_dense(split: Split, iterations: int) -> Fit:
-    """Rank 10 with both implicit sets, and the rating's day and attributes where there are any."""
+def myfm_dense(split: Split, iterations: int, test_pairs: bool = False) -> Fit:
+    """Rank 10 with both implicit sets, and the rating's day and attributes where there are any.
+
+    With ``test_pairs``, the sets also hold the unrated test rows, as Ratecraft's do.
+    """
     rows = pd.concat([split.train, split.test])
     (user, users), (item, items) = pd.factorize(rows["user"]), pd.factorize(rows["item"])
-    rated = sparse.csr_matrix((np.ones(len(rows)), (user, item)))
+    count = len(rows if test_pairs else split.train)
+    rated = sparse.csr_matrix(
+        (np.ones(count), (user[:count], item[:count])), shape=(len(users), len(items))
+    )
     relations = []
     for codes, ids, sets, facts in (
         (user, users, rated, split.users),
         (item, items, rated.T.tocsr(), split.items),
     ):
-        groups = [sparse.identity(len(ids)), sparse.diags(sets.getnnz(axis=1) ** -0.5) @ sets]
+        unit = sparse.diags(np.maximum(sets.getnnz(axis=1), 1) ** -0.5)
+        groups = [sparse.identity(len(ids)), unit @ sets]
         if facts is not None:
             groups += [_one_hot(column) for _, column in facts.loc[ids].items()]
         relations.append((codes, groups))
@@ -55,12 +62,12 @@ def myfm_dense(split: Split, iterations: int) -> Fit:
     return _myfm(split, days, relations, iterations, centre=False, rank=10)
 
 
-def myfm_movielens(split: Split, iterations: int = 512) -> Fit:
-    return myfm_dense(split, iterations)
+def myfm_movielens(split: Split, iterations: int = 512, test_pairs: bool = False) -> Fit:
+    return myfm_dense(split, iterations, test_pairs)
 
 
-def myfm_jester(split: Split, iterations: int = 200) -> Fit:
-    return myfm_dense(split, iterations)
+def myfm_jester(split: Split, iterations: int = 200, test_pairs: bool = False) -> Fit:
+    return myfm_dense(split, iterations, test_pairs)
 
 
 def surprise_svd(split: Split, **settings: Any) -> Fit:
