@@ -31,7 +31,9 @@ def _types(spec: Columns, values: pd.DataFrame) -> list[str]:
 def _unreadable(table: Table, values: pd.DataFrame) -> list[str]:
     """Cells of number and date columns that hold something else."""
     counts = []
-    for name in values.select_dtypes(["number", "datetime"]).columns.intersection(table.columns):
+    for name in values.columns.intersection(table.columns):
+        if values[name].dtype.kind not in "fM" or not values[name].hasnans:
+            continue
         lost = values[name].isna() & (table.text(name) != "")
         if lost.any():
             counts.append(f"{name} {lost.sum():,} (as {table.text(name)[lost].iloc[0][:20]!r})")

@@ -18,7 +18,7 @@ from pipeline.inputs.names import plain
 from pipeline.inputs.sources import JSON_SUFFIXES, PARQUET_SUFFIXES, File, single_file
 
 HEAD_ROWS = 40
-PREVIEW_BYTES = 2**18
+PREVIEW_BYTES = 2**17
 SPACES = " \t\n\xa0\u200b\u202f\u3000\ufeff"
 
 
