@@ -4,13 +4,14 @@ import importlib
 import inspect
 from dataclasses import dataclass
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from pipeline import keys
+from pipeline import keys, own
 from pipeline.errors import UserError
-from pipeline.preset import ModelSpec, explain
+from pipeline.preset import OUTSIDE, ModelSpec, Preset, explain
 
 
 @dataclass(frozen=True)
@@ -31,11 +32,18 @@ KINDS = {
     "lightgbm": Kind("models.trees", "ContextTrees", 30),
     "attention": Kind("models.attention", "Attention", 100),
 }
+OWN = Kind("models.regressor", "Regressor", 10)
+OUTSIDE_FILES = ("out_of_fold", "test")
 
 
 def kind_of(name: str, spec: ModelSpec) -> Kind:
+    if spec.is_own:
+        return OWN
     if spec.kind not in KINDS:
-        raise UserError(f"Model {name}: no kind {spec.kind!r}. The kinds are: {', '.join(KINDS)}.")
+        raise UserError(
+            f"Model {name}: no kind {spec.kind!r}. The kinds are: {', '.join(KINDS)}, {OUTSIDE}, "
+            "or a class, such as sklearn.linear_model.Ridge."
+        )
     if spec.kind == "attention" and find_spec("torch") is None:
         raise UserError(
             f"Model {name} needs PyTorch. Install the neural extra from the project's folder: "
@@ -44,13 +52,35 @@ def kind_of(name: str, spec: ModelSpec) -> Kind:
     return KINDS[spec.kind]
 
 
+def files_read(preset: Preset) -> list[Path]:
+    """The preset's own files, and the user's modules and predictions that it depends on."""
+    found = list(preset.files)
+    for name, spec in preset.models.items():
+        if spec.is_own:
+            found += own.sources(name, spec)
+        elif spec.kind == OUTSIDE:
+            found += outside_files(name, spec).values()
+    return list(dict.fromkeys(found))
+
+
+def outside_files(name: str, spec: ModelSpec) -> dict[str, Path]:
+    if "out_of_fold" not in spec.settings or spec.settings.keys() - set(OUTSIDE_FILES):
+        raise UserError(f"Model {name} takes two settings, the files out_of_fold and test.")
+    return {setting: Path(spec.found_in, str(file)) for setting, file in spec.settings.items()}
+
+
 def model_key(name: str, spec: ModelSpec, seed: int) -> str:
     """A digest of the model's code and settings."""
-    return keys.key(keys.code_key(kind_of(name, spec).module), spec.kind, spec.settings, seed)
+    code = keys.code_key(kind_of(name, spec).module)
+    if spec.is_own:
+        code = keys.key(code, keys.code_key("pipeline.own"), own.code_key(name, spec), spec.ids)
+    return keys.key(code, spec.kind, spec.settings, seed)
 
 
 def build(name: str, spec: ModelSpec, seed: int) -> Any:
     """The unfitted model, its settings checked against its constructor's annotations."""
+    if spec.is_own:
+        return own.build(name, spec, seed)
     kind = kind_of(name, spec)
     try:
         estimator = getattr(importlib.import_module(kind.module), kind.name)

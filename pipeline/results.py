@@ -33,7 +33,7 @@ class Entry:
 
 @dataclass
 class Results:
-    """``known`` is per training row, inside its fold; ``experience`` is per id, from all ratings."""
+    """``known`` is per training row, inside its fold; ``experience`` per id, from all ratings."""
 
     options: Options
     preset: Preset
@@ -50,9 +50,24 @@ class Results:
     def entry(self, name: str) -> Entry:
         return next(entry for entry in self.entries if entry.name == name)
 
+    def scored_sample(self, most: int) -> np.ndarray:
+        """The training rows that a fold scores, or a random ``most`` of them, in order."""
+        rows = np.flatnonzero(self.problem.folds.scored >= 0)
+        if len(rows) <= most:
+            return rows
+        return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
+
+    def is_tuned(self, entry: Entry) -> bool:
+        """Whether settings behind the entry were chosen on the folds that score it."""
+        behind = entry.settings.get("members", []) if entry.stage == "blend" else [entry.name]
+        if entry.stage in ("postprocess", "final"):
+            behind = self.blend.used() if self.blend else []
+        return any(self.preset.models[name].tuned for name in behind)
+
     def weights(self) -> dict[str, float]:
         """Each member's weight in the blend, averaged over the scored rows."""
         if self.blend is None:
             return {}
         segment = self.known.segment[self.problem.folds.scored >= 0]
-        return dict(zip(self.blend.members, self.blend.weights[segment].mean(0), strict=True))
+        shares = np.bincount(segment, minlength=len(self.blend.weights)) / len(segment)
+        return dict(zip(self.blend.members, (shares @ self.blend.weights).tolist(), strict=True))

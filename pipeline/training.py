@@ -1,6 +1,7 @@
 """The train stage: the one out-of-fold loop."""
 
 import time
+from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -9,9 +10,10 @@ import numpy as np
 from sklearn.base import clone
 
 from models.base import SettingError
-from pipeline import catalogue, keys, packing
+from pipeline import catalogue, keys, outside, own, packing
 from pipeline.errors import UserError
-from pipeline.preset import ModelSpec
+from pipeline.inputs import SubmissionForm
+from pipeline.preset import OUTSIDE, ModelSpec
 from pipeline.problem import Problem
 from pipeline.workers import Task, Workers
 
@@ -20,7 +22,10 @@ FEWEST_FOLDS_TO_REUSE = 3
 
 @dataclass(frozen=True)
 class Fit:
-    """One fit's results. Only a fit that predicts the test rows has ``test`` and ``saved``."""
+    """One fit's results. Only a fit that predicts the test rows has ``test`` and ``saved``.
+
+    A user's own model is never ``saved``: that would take pickle.
+    """
 
     held_out: np.ndarray | None
     test: np.ndarray | None
@@ -50,41 +55,64 @@ class Trained:
 
 
 def train(
-    problem: Problem, specs: dict[str, ModelSpec], seed: int, workers: Workers
+    problem: Problem,
+    specs: dict[str, ModelSpec],
+    seed: int,
+    workers: Workers,
+    form: SubmissionForm | None = None,
 ) -> list[Trained]:
-    """Fit each model on each fold, and then for the test rows, reusing what is cached."""
-    data_key = keys.key(
-        problem.rows, problem.ratings, keys.code_key("pipeline.training", "pipeline.packing")
-    )
-    fold_keys: dict[int | None, str] = {None: "all"}
-    for fold, hidden in enumerate(problem.folds.hidden):
-        fold_keys[fold] = keys.key(fold, hidden, problem.folds.scored == fold)
-    models = {name: catalogue.build(name, spec, seed) for name, spec in specs.items()}
+    """Fit each model on each fold, and then for the test rows, reusing what is cached.
+
+    With ``form``, outside predictions of the test rows may be laid out as a submission.
+    """
+    trained = {
+        name: _from_files(name, spec, problem, form)
+        for name, spec in specs.items()
+        if spec.kind == OUTSIDE
+    }
+    models = {
+        name: catalogue.build(name, spec, seed)
+        for name, spec in specs.items()
+        if name not in trained
+    }
+    data_keys = fold_keys(problem)
     tasks: dict[str, list[Task]] = {}
-    for name, spec in specs.items():
+    for name, model in models.items():
+        spec = specs[name]
         model_key = catalogue.model_key(name, spec, seed)
-        reuse = (
-            hasattr(models[name], "with_ratings") and len(problem.folds) >= FEWEST_FOLDS_TO_REUSE
-        )
+        reuse = hasattr(model, "with_ratings") and not spec.is_own
+        reuse &= len(problem.folds) >= FEWEST_FOLDS_TO_REUSE
         tasks[name] = [
             Task(
                 label=name,
-                entry=f"fits/{name}-{keys.key(data_key, model_key, fold_key, reuse)}",
+                entry=f"fits/{name}-{keys.key(data_key, model_key, reuse)}",
                 function=fit,
-                arguments=(name, models[name], fold, reuse or fold is None),
+                arguments=(name, spec, model, fold, reuse or fold is None),
                 cost=catalogue.kind_of(name, spec).cost,
             )
-            for fold, fold_key in fold_keys.items()
+            for fold, data_key in data_keys.items()
             if not (reuse and fold is None)
         ]
-    fits = iter(workers.run([task for own in tasks.values() for task in own], problem))
-    return [
-        _gather(name, specs[name], models[name], list(islice(fits, len(own))), problem)
-        for name, own in tasks.items()
-    ]
+    fits = iter(workers.run([task for each in tasks.values() for task in each], problem))
+    for name, each in tasks.items():
+        own_fits = list(islice(fits, len(each)))
+        trained[name] = _gather(name, specs[name], models[name], own_fits, problem)
+    return [trained[name] for name in specs]
 
 
-def fit(problem: Problem, name: str, model: Any, fold: int | None, keep: bool) -> Fit:
+def fold_keys(problem: Problem) -> dict[int | None, str]:
+    """A digest of all that each fold's fits read, and under ``None`` the fit on every rating."""
+    code = keys.code_key("pipeline.training", "pipeline.packing")
+    data_key = keys.key(problem.rows, problem.ratings, code)
+    return {None: data_key} | {
+        fold: keys.key(data_key, fold, hidden, problem.folds.scored == fold)
+        for fold, hidden in enumerate(problem.folds.hidden)
+    }
+
+
+def fit(
+    problem: Problem, name: str, spec: ModelSpec, model: Any, fold: int | None, keep: bool
+) -> Fit:
     """Fit without the fold's ratings and predict them. With ``keep``, also save the model.
 
     A fold's model that is kept is first given every rating as context. Test rows are predicted
@@ -92,23 +120,39 @@ def fit(problem: Problem, name: str, model: Any, fold: int | None, keep: bool) -
     """
     start = time.perf_counter()
     held_out = test = saved = None
-    model = clone(model)
-    try:
-        model.fit(problem.rows, problem.visible(fold))
-    except SettingError as error:
-        raise UserError(f"Model {name}: {error}.") from None
-    curve, drivers = getattr(model, "curve_", []), getattr(model, "drivers_", {})
-    if fold is not None:
-        held_out = model.predict(problem.train[problem.folds.scored == fold])
-    if keep:
+    with own.blamed(name, spec) if spec.is_own else nullcontext():
+        model = clone(model)
+        try:
+            model.fit(problem.rows, problem.visible(fold))
+        except SettingError as error:
+            raise UserError(f"Model {name}: {error}.") from None
+        curve = [float(error) for error in getattr(model, "curve_", [])]
+        drivers = getattr(model, "drivers_", {})
         if fold is not None:
-            model = model.with_ratings(problem.rows, problem.visible(None))
-        saved = packing.pack(model)
-        del model
-        test = packing.unpack(saved).predict(problem.test)
+            held_out = model.predict(problem.train[problem.folds.scored == fold])
+        if keep and spec.is_own:
+            test = model.predict(problem.test)
+        elif keep:
+            if fold is not None:
+                model = model.with_ratings(problem.rows, problem.visible(None))
+            saved = packing.pack(model)
+            del model
+            test = packing.unpack(saved).predict(problem.test)
     if not all(np.isfinite(part).all() for part in (held_out, test) if part is not None):
         raise UserError(f"Model {name} made a prediction that is not a number. Check its settings.")
     return Fit(held_out, test, saved, time.perf_counter() - start, curve, drivers)
+
+
+def _from_files(
+    name: str, spec: ModelSpec, problem: Problem, form: SubmissionForm | None
+) -> Trained:
+    paths, count = catalogue.outside_files(name, spec), len(problem.test)
+    if count and "test" not in paths:
+        raise UserError(f"Model {name} needs test, the file of its predictions for the test rows.")
+    out_of_fold = outside.out_of_fold(paths["out_of_fold"], problem)
+    test = outside.for_test(paths["test"], count, form) if count else np.zeros(0)
+    settings = spec.settings | {"checksum": keys.key(out_of_fold, test)[:8]}
+    return Trained(name, spec.kind, settings, out_of_fold, test, [], 0.0, [], {})
 
 
 def _gather(name: str, spec: ModelSpec, model: Any, fits: list[Fit], problem: Problem) -> Trained:
@@ -116,10 +160,13 @@ def _gather(name: str, spec: ModelSpec, model: Any, fits: list[Fit], problem: Pr
     folds = [fit for fit in fits if fit.held_out is not None]
     for fold, fit in enumerate(folds):
         out_of_fold[problem.folds.scored == fold] = fit.held_out
+    settings = model.get_params(deep=False)
+    if spec.is_own:
+        settings = spec.settings | {"ids": spec.ids, "checksum": own.code_key(name, spec)[:8]}
     return Trained(
         name=name,
         kind=spec.kind,
-        settings=model.get_params(deep=False),
+        settings=settings,
         out_of_fold=out_of_fold,
         test=np.mean([fit.test for fit in fits if fit.test is not None], axis=0),
         saved=[fit.saved for fit in fits if fit.saved is not None],

@@ -1,25 +1,39 @@
-"""Leaderboards and the report."""
+"""Leaderboards and the report. Each entry point imports only what it needs."""
 
 from pathlib import Path
-
-import pandas as pd
+from typing import TYPE_CHECKING
 
 from pipeline import files
-from pipeline.blending import rmse
-from pipeline.results import Results
+from pipeline.options import Stage
 from pipeline.terminal import say
 
+if TYPE_CHECKING:
+    from pipeline.results import Results
 
-def publish(results: Results) -> None:
-    labels = results.competition.test_ratings
-    board = pd.DataFrame(
-        {"model": entry.name, "rmse": rmse(entry.out_of_fold, results.problem.ratings)}
-        | ({} if labels is None else {"test_rmse": rmse(entry.test, labels)})
-        | {"seconds": entry.seconds, "weight": results.weights().get(entry.name)}
-        for entry in results.entries
-    ).sort_values("rmse")
-    files.write(results.options.out / "reports" / "leaderboard.csv", board.to_csv(index=False))
-    say(board.to_string(index=False, float_format="{:.4f}".format))
+
+def export_folds(results: "Results") -> None:
+    """Write the folds, for models that are trained by other tools."""
+    from pipeline import outside
+
+    outside.export_folds(results.problem, results.encoder.ids, results.options.out)
+
+
+def publish(results: "Results") -> None:
+    """Enter the run in the history, show and write its leaderboard, and perhaps its report."""
+    from pipeline.reporting import leaderboard, wording
+    from pipeline.reporting.history import History
+
+    out = results.options.out
+    history = History(out)
+    run = history.add(results)
+    standings = leaderboard.rank(history, [run])
+    files.write(out / "reports" / "leaderboard.csv", wording.to_csv(leaderboard.table(standings)))
+    leaderboard.show(standings)
+    say(*leaderboard.progress(history, run))
+    if results.options.until is Stage.REPORT:
+        from pipeline.reporting import rating
+
+        rating.write(results, history, run, standings)
 
 
 def publish_ranking(out: Path, name: str, synthetic: bool) -> None:

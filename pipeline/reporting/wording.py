@@ -18,6 +18,8 @@ def signed(value: float, decimals: int = 4) -> str:
 def duration(seconds: float) -> str:
     if not seconds:
         return ""
+    if seconds < 0.05:
+        return "<0.1 s"
     return f"{seconds:.1f} s" if seconds < 100 else f"{seconds / 60:.1f} min"
 
 
