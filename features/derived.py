@@ -12,6 +12,7 @@ from features.rows import Block, Rows
 
 DENSE_FROM = 8  # rows per id
 MOST_PERIODS = 200
+ROWS_PER_VISIT = 4
 DAY = 86400.0
 
 
@@ -46,39 +47,43 @@ def unit_rows(matrix: sparse.csr_array) -> sparse.csr_array:
 
 @dataclass(frozen=True)
 class Periods:
-    """Calendar periods of equal traffic, and each user's days. Other times get the last code."""
+    """Calendar periods of equal traffic and, where users rate in bursts, each user's days."""
 
     edges: np.ndarray
     day: float
-    visits: np.ndarray
+    visits: np.ndarray | None
 
     @classmethod
-    def learn(cls, user: np.ndarray, time: np.ndarray) -> "Periods":
-        known = time[~np.isnan(time)]
+    def learn(cls, rows: Rows) -> "Periods | None":
+        day = day_length(rows)
+        if rows.time is None or np.isnan(day):
+            return None
+        known = rows.time[~np.isnan(rows.time)]
         count = int(np.clip(len(known) // 200, 2, MOST_PERIODS))
         edges = np.unique(np.quantile(known, np.linspace(0, 1, count + 1)[1:-1], method="lower"))
-        day = day_length(known)
-        return cls(edges, day, np.unique(_visit(user, time, day)))
+        visits = np.unique(_visit(rows.user, rows.time, day))
+        return cls(edges, day, visits if len(rows) >= ROWS_PER_VISIT * len(visits) else None)
 
-    def blocks(self, user: np.ndarray, time: np.ndarray) -> list[Block]:
-        period = np.where(np.isnan(time), len(self.edges) + 1, np.searchsorted(self.edges, time))
-        visit = _visit(user, time, self.day)
-        found = np.searchsorted(self.visits, visit)
-        found[self.visits[np.minimum(found, len(self.visits) - 1)] != visit] = len(self.visits)
-        return [
-            one_hot("period", period, len(self.edges) + 2),
-            one_hot("visit", found, len(self.visits) + 1),
-        ]
-
-
-def has_time(rows: Rows) -> bool:
-    return rows.time is not None and bool(np.isfinite(rows.time).any())
+    def blocks(self, rows: Rows) -> list[Block]:
+        """A missing time, or a day without rows in the run, gets the block's last code."""
+        assert rows.time is not None
+        period = np.searchsorted(self.edges, rows.time) + np.isnan(rows.time)
+        blocks = [one_hot("period", period, len(self.edges) + 2)]
+        if self.visits is not None:
+            visit = _visit(rows.user, rows.time, self.day)
+            found = np.searchsorted(self.visits, visit)
+            found[self.visits[np.minimum(found, len(self.visits) - 1)] != visit] = len(self.visits)
+            blocks.append(one_hot("visit", found, len(self.visits) + 1))
+        return blocks
 
 
-def day_length(time: np.ndarray) -> float:
-    """A day if the times look like seconds since 1970, else a thousandth of their span."""
-    span = float(np.nanmax(time) - np.nanmin(time))
-    return DAY if DAY <= span < 1e10 and np.nanmax(time) > 1e8 else span / 1000 or 1.0
+def day_length(rows: Rows) -> float:
+    """A day if times look like seconds since 1970, else a thousandth of their span, else NaN."""
+    if rows.time is None or np.isnan(rows.time).all():
+        return np.nan
+    latest = float(np.nanmax(rows.time))
+    span = latest - float(np.nanmin(rows.time))
+    return DAY if 1e8 < latest < 1e10 and span >= DAY else span / 1000 or np.nan
 
 
 def _visit(user: np.ndarray, time: np.ndarray, day: float) -> np.ndarray:

@@ -1,7 +1,5 @@
 """The state of one block of a Bayesian FM's Markov chain, and its step."""
 
-import os
-
 import numpy as np
 from scipy import sparse
 
@@ -9,9 +7,11 @@ from features.rows import Block
 from models import _gibbs
 
 REDUCE_FROM = 6  # ratings per table row
-PRIOR_COUNT = float(os.environ.get("PC", 2.0))
-PRIOR_VARIANCE = float(os.environ.get("PV", 0.01))
-START_SPREAD = float(os.environ.get("SS", 0.1))
+PRIOR_COUNT, PRIOR_VARIANCE = 2.0, 0.003  # the variances' own prior
+START_VARIANCE = 0.01
+WEAK_START_VARIANCE = {"set": 0.005, "period": 0.002, "visit": 0.002}
+START_SPREAD = 0.05
+STRETCH_PRECISION = 16.0
 
 
 def aligned(rows: int, width: int) -> np.ndarray:
@@ -54,15 +54,24 @@ class BlockChain:
         self.vectors[:, 1:] = rng.normal(
             0, START_SPREAD / np.sqrt(typical), (n_features, width - 1)
         )
-        self.centres = np.zeros((self.all_groups.max() + 1, width), np.float32)
-        self.variances = np.full_like(self.centres, PRIOR_VARIANCE)
+        self.centres = np.zeros((self.all_groups.max(initial=0) + 1, width), np.float32)
+        self.variances = np.full_like(
+            self.centres, WEAK_START_VARIANCE.get(block.role, START_VARIANCE)
+        )
         self.reduces = len(self.index) >= REDUCE_FROM * n_rows and matrix.nnz > 1.5 * n_rows
+        self.one_hot = not block.kinds and matrix.nnz == n_rows == n_features
         size = n_rows * self.reduces
         means, spreads, pulls = (aligned(n, width) for n in (size, size * width, size))
         self.reduced = means, np.zeros(size, np.float32), np.zeros(size, np.float32), spreads, pulls
 
-    def step(self, ratings: tuple[np.ndarray, ...], rng: np.random.Generator) -> None:
-        """Draw every feature. ``ratings`` is each rating's sums, error and precision."""
+    def step(
+        self, ratings: tuple[np.ndarray, ...], learn_prior: bool, rng: np.random.Generator
+    ) -> None:
+        """Draw the prior, then every feature. ``ratings`` is their sums, errors and precisions."""
+        if learn_prior:
+            if self.one_hot:
+                self._stretch(ratings, rng)
+            self._draw_prior(rng)
         means, errors = self.reduced[:2]
         starts, order, units = self.starts, self.order, ratings
         if self.reduces:
@@ -86,7 +95,7 @@ class BlockChain:
             shifts = errors - old_errors + np.einsum("ij,ij->i", old_means, moves)
             _gibbs.scatter(self.index, ratings, moves, shifts, self.width)
 
-    def draw_prior(self, rng: np.random.Generator) -> None:
+    def _draw_prior(self, rng: np.random.Generator) -> None:
         """Draw each group's mean and variance, per dimension, from their normal-gamma posterior."""
         for group in range(len(self.centres)):
             own = self.vectors if len(self.centres) == 1 else self.vectors[self.groups == group]
@@ -99,8 +108,26 @@ class BlockChain:
                 centre, np.sqrt(self.variances[group] / (len(own) + 1))
             )
 
-    def complete(self, vectors: np.ndarray) -> np.ndarray:
-        """Vectors for all of the block's features, from those of the ones in the chain."""
+    def _stretch(self, ratings: tuple[np.ndarray, ...], rng: np.random.Generator) -> None:
+        """Draw a one-hot block's spread per dimension, moving all its vectors along with it.
+
+        Vectors with few ratings mostly echo their prior, so drawing the prior alone would take
+        hundreds of sweeps to find the variances (Yu and Meng's interweaving, 2011).
+        """
+        offsets = self.vectors - self.centres[0]
+        precision, pull = _gibbs.stretch_terms(
+            self.index, ratings, self.vectors, offsets, self.width
+        )
+        damping = STRETCH_PRECISION + 1e-3 * precision.diagonal().astype(np.float64)
+        root = np.linalg.cholesky(precision + np.diag(damping))
+        noise = rng.standard_normal(len(pull))
+        growth = np.linalg.solve(root.T, np.linalg.solve(root, pull) + noise).astype(np.float32)
+        offsets *= growth
+        _gibbs.move(self.index, ratings, self.vectors, offsets, self.width)
+        self.vectors += offsets
+
+    def sample(self, expected: bool) -> np.ndarray:
+        """Vectors for all of the block's features: the last draws, or the means behind them."""
         everything = self.centres[self.all_groups]
-        everything[self.active] = vectors
-        return everything
+        everything[self.active] = self.expected if expected else self.vectors
+        return everything.astype(np.float16)

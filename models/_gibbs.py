@@ -9,6 +9,8 @@ their mean and scatter, the draws work on those, and :func:`scatter` hands the c
 sweep then costs the ratings plus the table's entries, not their product.
 """
 
+from typing import Any
+
 import numpy as np
 
 from features.jit import inline
@@ -16,6 +18,13 @@ from models._lanes import dot, jit, load, store, zeros
 
 CHUNK = 64  # slopes that are multiplied at a time, to stay in the fastest cache
 ONE = np.float32(1)
+
+
+@jit
+def _factors_only(width: tuple) -> Any:
+    mask = np.ones(len(width), np.float32)
+    mask[0] = 0
+    return load(mask, 0, width)
 
 
 @inline
@@ -76,9 +85,9 @@ def scatter(
     """Hand each table row's change of factors and of error back to its ratings."""
     sums, errors, _ = ratings
     for r in range(len(index)):
-        old, move = load(sums, r, width), load(moves, index[r], width)
-        errors[r] += shifts[index[r]] - dot(old, move)
-        store(sums, r, old + move)
+        old, moved = load(sums, r, width), load(moves, index[r], width)
+        errors[r] += shifts[index[r]] - dot(old, moved)
+        store(sums, r, old + moved)
 
 
 @inline
@@ -132,8 +141,7 @@ def draw(
     for a in range(size):
         precision[size + a, a] = 1
     seen, seen_values = np.empty(len(order), np.uint32), np.empty(len(order), np.float32)
-    work[0] = 1
-    factors_only = load(work, 0, width) - load(precision, size, width)
+    factors_only = _factors_only(width)
     for feature in range(len(pointers) - 1):
         first, last, group = pointers[feature], pointers[feature + 1], groups[feature]
         count = 0
@@ -185,19 +193,53 @@ def draw(
             mean, change = load(work, 0, width), load(work, 1, width)
         store(expected, feature, old + mean)
         store(vectors, feature, old + change)
-        move = factors_only * change
-        store(work, 1, move)
+        factors = factors_only * change
+        store(work, 1, factors)
         for n in range(count):
             unit, x = seen[n], seen_values[n]
             before = load(sums, unit, width)
             errors[unit] -= x * dot(before - x * own, change)
-            store(sums, unit, before + x * move)
+            store(sums, unit, before + x * factors)
             if len(pulls):
                 even, odd = zeros(width), zeros(width)
                 for a in range(0, size, 2):
                     even += work[1, a] * load(spreads, unit * size + a, width)
                     odd += work[1, a + 1] * load(spreads, unit * size + a + 1, width)
                 store(pulls, unit, load(pulls, unit, width) - x * (even + odd))
+
+
+@jit
+def stretch_terms(
+    index: np.ndarray, ratings: tuple, vectors: np.ndarray, offsets: np.ndarray, width: tuple
+) -> tuple[np.ndarray, np.ndarray]:
+    """The normal equations for stretching a one-hot block's ``offsets``, per dimension."""
+    sums, errors, weights = ratings
+    slopes = np.empty((CHUNK, len(width)), np.float32)
+    precision, pull = np.zeros((len(width), len(width)), np.float32), zeros(width)
+    factors_only = _factors_only(width)
+    for first in range(0, len(index), CHUNK):
+        count = min(CHUNK, len(index) - first)
+        for r in range(first, first + count):
+            others = load(sums, r, width) - factors_only * load(vectors, index[r], width)
+            slope = others * load(offsets, index[r], width)
+            pull += (weights[r] * errors[r]) * slope
+            store(slopes, r - first, np.sqrt(weights[r]) * slope)
+        _add_products(precision, 0, slopes, count, width)
+    store(slopes, 0, pull)
+    return precision, slopes[0]
+
+
+@jit
+def move(
+    index: np.ndarray, ratings: tuple, vectors: np.ndarray, changes: np.ndarray, width: tuple
+) -> None:
+    """Update the ratings for adding ``changes`` to a one-hot block's ``vectors``."""
+    sums, errors, _ = ratings
+    factors_only = _factors_only(width)
+    for r in range(len(index)):
+        old, change = load(sums, r, width), load(changes, index[r], width)
+        errors[r] -= dot(old - factors_only * load(vectors, index[r], width), change)
+        store(sums, r, old + factors_only * change)
 
 
 @jit
@@ -213,9 +255,7 @@ def add_block(
     pointers, features, values = table
     totals = np.empty((len(pointers) - 1, len(width)), np.float32)
     alone = np.empty(len(totals), np.float32)
-    mask = np.ones(len(width), np.float32)
-    mask[0] = 0
-    factors_only = load(mask, 0, width)
+    factors_only = _factors_only(width)
     for row in range(len(totals)):
         total, squares = zeros(width), zeros(width)
         for entry in range(pointers[row], pointers[row + 1]):

@@ -26,26 +26,26 @@ class Levels:
         return cls(values, ndtri(np.cumsum(counts)[:-1] / len(target)))
 
     def draw(
-        self, level: np.ndarray, score: np.ndarray, precision: np.ndarray, rng: np.random.Generator
+        self, level: np.ndarray, score: np.ndarray, precision: float, rng: np.random.Generator
     ) -> np.ndarray:
         """Draw each rating's noise, and move the cuts a scoring step towards their best places."""
-        root = np.sqrt(precision)
+        root = precision**0.5
         edges = np.r_[-1e3, self.cuts, 1e3].astype(np.float32)
         low, high = (edges[level] - score) * root, (edges[level + 1] - score) * root
         side = np.where(low > 0, np.float32(-1), np.float32(1))  # the lower tail is more exact
         from_low, from_high = ndtr(side * low), ndtr(side * high)
         point = from_low + rng.random(len(level), np.float32) * (from_high - from_low)
         noise = np.clip(side * ndtri(np.clip(point, TINY, 1 - TINY)), low, high) / root
-        scale = root / (np.float32(np.sqrt(2 * np.pi)) * (np.abs(from_high - from_low) + TINY))
+        scale = root / ((2 * np.pi) ** 0.5 * (np.abs(from_high - from_low) + TINY))
         down, up = (np.exp(-0.5 * np.minimum(edge**2, 60)) * scale for edge in (low, high))
         self._step(level, down, up)
         return noise
 
-    def expected(self, score: np.ndarray, precision: np.ndarray) -> np.ndarray:
+    def expected(self, score: np.ndarray, precision: float) -> np.ndarray:
         rating = np.full(len(score), self.values[0])
-        root = np.sqrt(precision)
+        root = precision**0.5
         for cut, rise in zip(self.cuts, np.diff(self.values), strict=True):
-            rating += rise * ndtr((score - cut) * root)
+            rating += rise * ndtr((score - np.float32(cut)) * root)
         return rating
 
     def _step(self, level: np.ndarray, down: np.ndarray, up: np.ndarray) -> None:

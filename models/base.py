@@ -13,6 +13,7 @@ from features.rows import Rows
 Count = Annotated[int, Ge(1)]
 Amount = Annotated[float, Ge(0)]
 Share = Annotated[float, Gt(0), Le(1)]
+SearchSpace = dict[str, tuple[float, float, str]]  # setting: low, high, and "log" or "linear"
 
 
 class SettingError(ValueError):

@@ -1,13 +1,14 @@
 """Biased matrix factorisation by SGD, alone (MF) or with a linear term (FM with features)."""
 
 from collections.abc import Iterator, Sequence
+from typing import ClassVar
 
 import numpy as np
 from scipy import sparse
 
 from features.rows import Rows
 from models import _sgd
-from models.base import Amount, Count, RatingModel, SettingError, stopping_rows
+from models.base import Amount, Count, RatingModel, SearchSpace, SettingError, stopping_rows
 
 STOPPING_SHARE = 0.1
 PATIENCE = 3
@@ -23,13 +24,18 @@ class FeatureFM(RatingModel):
     ``epochs``, and the model is then fitted again on all of them.
     """
 
+    search_space: ClassVar[SearchSpace] = {
+        "rank": (8, 256, "log"),
+        "init_spread": (0.001, 0.05, "log"),
+    }
+
     def __init__(
         self,
         rank: Count = 96,
-        epochs: Count = 60,
-        steps: Sequence[Amount] = (0.01, 0.03, 0.0005),
-        decays: Sequence[Amount] = (0.05, 0.01, 0.1, 0.01, 0.001),
-        init_spread: Amount = 0.02,
+        epochs: Count = 30,
+        steps: Sequence[Amount] = (0.005, 0.04, 0.0005),
+        decays: Sequence[Amount] = (0.05, 0.01, 0.06, 0.002, 0.001),
+        init_spread: Amount = 0.005,
         early_stopping: bool = True,
         blocks: Sequence[str] | None = None,
         seed: int = 0,
@@ -110,10 +116,10 @@ class MF(FeatureFM):
     def __init__(
         self,
         rank: Count = 96,
-        epochs: Count = 60,
-        steps: Sequence[Amount] = (0.01, 0.03, 0.0),
-        decays: Sequence[Amount] = (0.05, 0.01, 0.1, 0.01, 0.0),
-        init_spread: Amount = 0.02,
+        epochs: Count = 30,
+        steps: Sequence[Amount] = (0.005, 0.04, 0.0),
+        decays: Sequence[Amount] = (0.05, 0.01, 0.06, 0.002, 0.0),
+        init_spread: Amount = 0.005,
         early_stopping: bool = True,
         seed: int = 0,
     ) -> None:

@@ -1,0 +1,136 @@
+"""A content model whose residuals are jointly Gaussian within each user."""
+
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from features import derived
+from features.embeddings import Embeddings
+from features.histories import Histories, distinct_ratings, in_batches
+from features.rows import Rows
+from models import _process
+from models._content import ItemRegression, Ridge
+from models.base import Count, RatingModel
+
+EVIDENCE_STEPS = 10
+EVIDENCE_ROWS = 25_000
+EVIDENCE_SPAN = 64
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """The steps of a prediction, in standardised ratings. None of them saw the row's own rating."""
+
+    terms: dict[str, np.ndarray]
+    content: np.ndarray
+    mean: np.ndarray
+    variance: np.ndarray
+    points: tuple[np.ndarray, np.ndarray, np.ndarray]
+    spans: np.ndarray
+
+
+class GaussianResiduals(RatingModel):
+    """A ridge on the side tables, a regression per item, then a Gaussian process per user.
+
+    A user's residuals covary through a constant, the content prediction, the items' embeddings,
+    a shared group and closeness in time, with weights that maximise the likelihood. A history
+    longer than ``span`` is cut into pieces, so the cost stays linear in the number of ratings.
+    """
+
+    def __init__(
+        self, blocks: Sequence[str] | None = None, implicit: bool = True, span: Count = 300
+    ) -> None:
+        self.blocks = blocks
+        self.implicit = implicit
+        self.span = span
+
+    def _fit(self, rows: Rows, target: np.ndarray) -> None:
+        self.learn(rows, *distinct_ratings(rows, target))
+
+    def _predict(self, rows: Rows) -> np.ndarray:
+        return in_batches(rows, lambda batch: self.only(batch.user).explain(batch).mean)
+
+    def learn(self, context: Rows, rows: Rows, target: np.ndarray) -> None:
+        """Fit to the output of ``distinct_ratings``."""
+        self.embeddings_ = Embeddings.learn(context, context.select(self.blocks), self.implicit)
+        self.day_ = derived.day_length(context)
+        self.ridge_ = Ridge.fit(rows, rows.select(self.blocks), target)
+        shared = np.add.reduce(list(self.ridge_.terms(rows).values()))
+        self.items_, self.item_term_ = ItemRegression.fit(
+            rows, self.embeddings_, target - shared - self.ridge_.biases["user"][rows.user]
+        )
+        self.rated_, self.target_ = rows, target
+        self.content_ = shared + self.item_term_
+        self.histories_ = Histories.cut(rows, self.span)
+        self._maximise_evidence()
+
+    def only(self, users: np.ndarray) -> Self:
+        """A copy that knows the histories of ``users`` alone, and works on nothing else."""
+        kept = np.flatnonzero(np.isin(self.rated_.user, users, kind="table"))
+        part = copy(self)
+        part.rated_, part.target_ = self.rated_[kept], self.target_[kept]
+        part.content_, part.item_term_ = self.content_[kept], self.item_term_[kept]
+        part.histories_ = Histories.cut(part.rated_, self.span)
+        return part
+
+    def explain(self, rows: Rows) -> Explanation:
+        terms = self.ridge_.terms(rows)
+        terms["item term"] = self.items_.predict(rows, self.embeddings_)
+        content = np.add.reduce(list(terms.values()), dtype=np.float64)
+        points, spans = self.points(rows, content), self.histories_.find(rows)
+        order = np.argsort(spans, kind="stable")
+        starts = np.searchsorted(spans[order], np.arange(len(self.histories_.starts)))
+        mean, variance = np.empty((2, len(rows)))
+        mean[order], variance[order] = _process.predict(
+            *self._process(), starts, tuple(part[order] for part in points)
+        )
+        return Explanation(terms, content, content + mean, variance, points, spans)
+
+    def explain_rated(self) -> Explanation:
+        """For ``rated_``, each row from the others."""
+        terms = self.ridge_.terms(self.rated_) | {"item term": self.item_term_}
+        process = self._process()
+        mean, variance = _process.leave_one_out(*process)
+        spans = self.histories_.own()
+        return Explanation(terms, self.content_, self.content_ + mean, variance, process[1], spans)
+
+    def points(self, rows: Rows, content: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        features = [np.ones(len(rows)), content, *self.embeddings_.of_items(rows).T]
+        days = np.full(len(rows), np.nan) if rows.time is None else rows.time / self.day_
+        return np.stack(features, axis=1, dtype=np.float32), rows.group.astype(np.int32), days
+
+    def _process(self) -> tuple:
+        points = self.points(self.rated_, self.content_)
+        return self.histories_.starts, points, self.target_ - self.content_, self.weights_
+
+    def _maximise_evidence(self) -> None:
+        """Multiplicative updates of the covariance weights, on a sample of short spans."""
+        rng = np.random.default_rng(0)
+        starts = self.histories_.starts
+        chosen = rng.permutation(len(starts) - 2)
+        sizes = np.minimum(np.diff(starts)[chosen], EVIDENCE_SPAN)
+        enough = np.cumsum(sizes) <= EVIDENCE_ROWS
+        sample = np.concatenate(
+            [
+                np.sort(rng.permutation(np.arange(starts[n], starts[n + 1]))[:EVIDENCE_SPAN])
+                for n in chosen[enough]
+            ]
+        )
+        ends = np.cumsum(sizes[enough])
+        spans = np.column_stack([ends - sizes[enough], ends])
+        points = self.points(self.rated_[sample], self.content_[sample])
+        residuals = (self.target_ - self.content_)[sample]
+        weights = np.full(points[0].shape[1] + _process.OTHER_WEIGHTS, 0.04)
+        weights[-1] = 0.5
+        weights *= residuals.var() + 1e-3
+        for _ in range(EVIDENCE_STEPS):
+            observed, expected = _process.evidence_terms(spans, points, residuals, weights)
+            weights *= np.clip((observed + 1) / (expected + 1), 0.2, 5)
+            weights[-1] = max(weights[-1], 1e-3)
+        self.weights_ = weights
+        # Scales the embeddings' axes by how much they matter, for finding a row's neighbours.
+        axes, spread = weights[2 : points[0].shape[1]], points[0][:, 2:].var(axis=0)
+        self.metric_ = np.sqrt(axes / (axes @ spread + 1e-9)).astype(np.float32)
