@@ -1,0 +1,55 @@
+"""Ordered pairs of items, sampled: there are far too many to hold."""
+
+import numpy as np
+
+from features.feedback import Feedback
+from models.ranking import _pairwise
+
+MOST_BYTES = 2**25
+SURE_GAP = 2.7  # in standard deviations of the ratings
+
+
+class Pairs:
+    """Draws rows of a user, an item, and an item that the user should rank below it.
+
+    The second item has a lower rating or, in the share ``unrated`` of draws, is one that the user
+    has not rated in ``known`` while liking the first. Ratings that lie close together are more
+    often in the wrong order, so their pairs are drawn less often.
+    """
+
+    def __init__(self, feedback: Feedback, unrated: float, known: Feedback | None = None) -> None:
+        known = feedback if known is None else known
+        rows, every = feedback.rows, known.rows
+        self.unrated, self.n_items = unrated, rows.n_items
+        order = np.lexsort((feedback.strength, rows.user))
+        user, self.items = rows.user[order], rows.item[order]
+        spread = float(known.strength.std()) or 1.0
+        self.levels = feedback.strength[order] / np.float32(SURE_GAP * spread)
+        first, count = _runs(user)
+        first_equal, equal = _runs(user, feedback.strength[order])
+        anchors = np.column_stack(
+            [user, np.arange(len(user)), first, first_equal - first, equal, count - equal]
+        )
+        self.anchors = anchors[equal < count].astype(np.int32)
+        self.liked = np.column_stack([rows.user, rows.item])[feedback.liked]
+        size = min(1 << (rows.n_users * rows.n_items // 8).bit_length(), MOST_BYTES)
+        self.rated = np.zeros(size, np.uint8)
+        bits = (1 << (every.pair & 7)).astype(np.uint8)
+        np.bitwise_or.at(self.rated, (every.pair >> 3) % size, bits)
+
+    def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Up to ``count`` pairs: some draws are turned down."""
+        unrated = round(self.unrated * count) if len(self.liked) else 0
+        rated = round((1 - self.unrated) * count) if len(self.anchors) else 0
+        random, out = rng.random((rated + unrated, 2)), np.empty((rated + unrated, 3), np.uint32)
+        kept = _pairwise.draw_rated(random, self.anchors, self.items, self.levels, out[:rated])
+        rest = out[kept : kept + unrated]
+        kept += _pairwise.draw_unrated(random[rated:], self.liked, self.rated, self.n_items, rest)
+        return out[:kept]
+
+
+def _runs(*keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each position, where its run of equal keys starts and how long it is."""
+    starts = np.flatnonzero(np.any([np.diff(key, prepend=-1) != 0 for key in keys], axis=0))
+    lengths = np.diff(starts, append=len(keys[0]))
+    return np.repeat(starts, lengths), np.repeat(lengths, lengths)

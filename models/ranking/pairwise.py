@@ -1,0 +1,126 @@
+"""Pairwise-SVD, and Rank-SVM on its outputs (Zhou, Dai and Wu, 2016)."""
+
+import threading
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.svm import LinearSVC
+
+from features.feedback import Feedback
+from models.base import Amount, Count, SettingError
+from models.ranking import _pairwise
+from models.ranking.base import FactorRanker
+from models.ranking.pairs import Pairs
+
+BATCH = 8192
+FIRST_SPREAD = 0.1
+FOR_LISTS = {"unrated": 1.0, "rank": 64, "epochs": 120, "decay": 0.015, "prior": 0.3}
+_SOLVER = threading.Lock()  # liblinear has one random state for the whole process
+
+
+class PairwiseSVD(FactorRanker):
+    """Fits ``σ(b_i − b_j + p_u·(q_i − q_j))`` to pairs in which ``u`` prefers ``i`` to ``j``.
+
+    An epoch is one draw per rating, and the step falls linearly to zero. A user or item with
+    ``n`` ratings has a weight decay of ``decay + prior / n``. ``unrated`` is the share
+    of pairs that set a liked item against an unrated one; the paper has none.
+    """
+
+    def __init__(
+        self,
+        rank: Count = 32,
+        epochs: Count = 100,
+        step: Amount = 0.05,
+        decay: Amount = 0.05,
+        prior: Amount = 2.0,
+        unrated: Amount = 0.0,
+        seed: int = 0,
+    ) -> None:
+        self.rank = rank
+        self.epochs = epochs
+        self.step = step
+        self.decay = decay
+        self.prior = prior
+        self.unrated = unrated
+        self.seed = seed
+
+    def _fit(self, feedback: Feedback) -> None:
+        rows, rng = feedback.rows, np.random.default_rng(self.seed)
+        users = np.zeros((rows.n_users, self.rank + 1), np.float32)
+        items = FIRST_SPREAD * rng.standard_normal((rows.n_items, self.rank + 1), np.float32)
+        users[:, -1] = 1  # the last factor of an item is its bias
+        items[:, -1] = items[feedback.total("item") == 0] = 0
+        self.users_, self.items_ = users, items
+        self.descend(feedback, self.epochs, rng)
+
+    def descend(self, feedback: Feedback, epochs: int, rng: np.random.Generator) -> None:
+        """Train on from the present factors."""
+        parts = self.users_[:, :-1], self.items_[:, :-1], self.items_[:, -1]
+        parameters = tuple(part.copy() for part in parts)
+        counts = (feedback.total(role).clip(1) for role in ("user", "item"))
+        decays = tuple(self.decay + self.prior / count for count in counts)
+        pairs, total = Pairs(feedback, self.unrated), epochs * len(feedback)
+        for done in range(0, total, BATCH):
+            step = np.float32(self.step * (1 - done / total))
+            batch = pairs.draw(min(BATCH, total - done), rng)
+            _pairwise.descend(batch, parameters, step, decays, (0,) * self.rank)
+        for part, trained in zip(parts, parameters, strict=True):
+            if not np.isfinite(trained).all():
+                raise SettingError(f"step = {self.step} makes the fit diverge; lower it")
+            part[:] = trained
+
+    def preference(self, user: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """The paper's output, ``2σ − 1``: from −1 to 1, positive if ``first`` should lead."""
+        return np.tanh(self.terms(user, first, second).sum(axis=1) / 2)
+
+    def terms(self, user: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """The difference of two scores, term by term: each factor's product, then the bias."""
+        return self.users_[user] * (self.items_[first] - self.items_[second])
+
+
+class RankSVM(FactorRanker):
+    """A linear model with hinge loss over a factor model's score, item bias and factor products.
+
+    Each fold fits ``factors`` without its rows, and the SVM on pairs of those rows. The weights
+    suit only that fit's axes, so the same factors then train on with every rating, and the result
+    is the mean of the folds' scores.
+    """
+
+    def __init__(
+        self, factors: PairwiseSVD, pairs: Count = 30_000, cost: Amount = 0.1, seed: int = 0
+    ) -> None:
+        self.factors = factors
+        self.pairs = pairs
+        self.cost = cost
+        self.seed = seed
+
+    def _fit(self, feedback: Feedback) -> None:
+        rng = np.random.default_rng(self.seed)
+        users, items = [], []
+        for hidden in feedback.hidden:
+            model = clone(self.factors).set_params(seed=int(rng.integers(2**31)))
+            model.fit(feedback[~hidden])
+            pairs = Pairs(feedback[hidden], model.unrated, feedback).draw(self.pairs, rng)
+            weights = self._weights(model.terms(*pairs.T))
+            model.descend(feedback, model.epochs // 3, rng)
+            users.append(model.users_ * weights)
+            items.append(model.items_)
+        self.users_, self.items_ = np.hstack(users) / len(users), np.hstack(items)
+
+    def _weights(self, terms: np.ndarray) -> np.ndarray:
+        """A weight per term, which includes its part in the score."""
+        if len(terms) < 2:
+            return np.ones(terms.shape[1], np.float32)
+        differences = np.column_stack([terms, terms.sum(axis=1)])
+        side = np.resize([1, -1], len(terms))
+        svm = LinearSVC(
+            loss="hinge",
+            C=self.cost,
+            tol=0.05,
+            max_iter=100_000,
+            fit_intercept=False,
+            random_state=self.seed,
+        )
+        with _SOLVER:
+            weights = svm.fit(differences * side[:, None], side).coef_[0]
+        return (weights[:-1] + weights[-1]).astype(np.float32)

@@ -1,0 +1,1 @@
+"""The ranking track: top-N lists and the ordering of given items."""

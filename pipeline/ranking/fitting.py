@@ -1,0 +1,98 @@
+"""The rankers of the track, and fitting them through the workers and the cache."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from sklearn.base import clone
+
+from features.feedback import Catalogue, Feedback, gather
+from models.ranking.base import Ranker
+from models.ranking.ease import Ease
+from models.ranking.neighbours import MostLiked, Neighbours
+from models.ranking.pairwise import FOR_LISTS, PairwiseSVD, RankSVM
+from models.ranking.stacked import Stacked
+from pipeline import folds, keys
+from pipeline.inputs import Competition
+from pipeline.workers import Task, Workers
+
+FINAL = "final"
+FOLDS = 5
+USER_POOL = 20_000
+
+
+@dataclass(frozen=True)
+class Request:
+    """Lists of ``length`` for the sorted ``users``, and scores for ``pairs`` of user and item.
+
+    ``source`` names the feedback that ``model`` learns from.
+    """
+
+    name: str
+    model: Ranker
+    source: str
+    users: np.ndarray
+    length: int
+    pairs: tuple[np.ndarray, np.ndarray] | None = None
+
+
+@dataclass(frozen=True)
+class Ranked:
+    """``items`` and ``scores`` have a row for each of ``users``; ``ordering`` one for each pair."""
+
+    users: np.ndarray
+    items: np.ndarray
+    scores: np.ndarray
+    ordering: np.ndarray | None
+
+
+def final(seed: int) -> Ranker:
+    return Stacked(seed=seed)
+
+
+def compared(seed: int) -> dict[str, Ranker]:
+    """The paper's model, its baselines and EASE. Each serves both tasks."""
+    return {
+        "pairwise_svd": PairwiseSVD(seed=seed),
+        "pairwise_svd_svm": RankSVM(PairwiseSVD(), seed=seed),
+        "pairwise_unrated_svm": RankSVM(PairwiseSVD().set_params(**FOR_LISTS), seed=seed),
+        "user_cf_sum": Neighbours("user", "sum", pool=USER_POOL),
+        "item_cf_sum": Neighbours("item", "sum"),
+        "user_cf_mean": Neighbours("user", "mean", pool=USER_POOL),
+        "item_cf_mean": Neighbours("item", "mean"),
+        "ease": Ease(),
+        "most_liked": MostLiked(),
+    }
+
+
+def prepare(
+    competition: Competition,
+    catalogue: Catalogue,
+    threshold: float,
+    seed: int,
+    kept: np.ndarray | slice = slice(None),
+) -> Feedback:
+    """The ``kept`` training rows with their folds. The test file has no say in either."""
+    feedback = gather(competition.data, catalogue, threshold, kept)
+    scheme = "time" if competition.description.validation.scheme == "time" else "random"
+    count = int(np.clip(len(feedback), 2, FOLDS))
+    divided = folds.make(feedback.rows, feedback.rows[:0], scheme, count, seed)
+    return replace(feedback, hidden=divided.hidden)
+
+
+def run(requests: list[Request], sources: dict[str, Feedback], workers: Workers) -> list[Ranked]:
+    source_keys = {name: keys.key(feedback) for name, feedback in sources.items()}
+    code, tasks = keys.code_key(__name__, "pipeline.packing"), []
+    for request in requests:
+        model = request.model
+        asked = request.users, request.length, request.pairs
+        key = keys.key(source_keys[request.source], code, model.get_params(), asked)
+        cost = 10 if isinstance(model, Stacked) else 1
+        tasks.append(Task(request.name, f"ranking/{request.name}-{key}", fit, (request,), cost))
+    return workers.run(tasks, sources)
+
+
+def fit(sources: dict[str, Feedback], request: Request) -> Ranked:
+    model = clone(request.model).fit(sources[request.source])
+    ordering = None if request.pairs is None else model.predict(*request.pairs)
+    items, scores = model.recommend(request.users, request.length)
+    return Ranked(request.users, items, scores, ordering)

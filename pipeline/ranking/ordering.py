@@ -1,0 +1,31 @@
+"""The final ordering: the rating models, weighted by how well they order each user's items."""
+
+import numpy as np
+import pandas as pd
+
+from pipeline import blending
+from pipeline.problem import Problem
+from pipeline.training import Trained
+
+
+def combine(problem: Problem, models: list[Trained]) -> tuple[np.ndarray, np.ndarray]:
+    """Cross-validated scores for the training rows, and scores for the test rows.
+
+    A user's own level says nothing about order, so the weights are fitted on each rating's and
+    each out-of-fold prediction's distance from the user's mean in that fold.
+    """
+    learners = [model for model in models if model.kind != "mean"] or models
+
+    def centred(values: np.ndarray) -> np.ndarray:
+        lists = pd.Series(values).groupby([problem.train.user, problem.folds.scored])
+        return values - lists.transform("mean").to_numpy()
+
+    blend, validated = blending.fit_weights(
+        {model.name: centred(model.out_of_fold) for model in learners},
+        centred(problem.ratings),
+        np.zeros(len(problem.ratings), np.int8),
+        problem.folds.parts,
+        (-np.inf, np.inf),
+    )
+    test = {model.name: model.test for model in learners}
+    return validated, blend.apply(test, np.zeros(len(problem.test), np.int8))
