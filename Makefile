@@ -15,9 +15,8 @@ option = $(if $(ARG_$2),--$1="$$ARG_$2")
 
 RATECRAFT := .venv/bin/ratecraft
 FOLDER := $(call option,out,OUT)
-COMMON := $(FOLDER) $(call option,split,SPLIT) $(call option,jobs,JOBS) \
-	$(call option,seed,SEED) $(call option,scheduler,SCHEDULER)
-RUN := $(COMMON) $(call option,preset,PRESET)
+RUN := $(FOLDER) $(call option,preset,PRESET) $(call option,split,SPLIT) \
+	$(call option,jobs,JOBS) $(call option,seed,SEED) $(call option,scheduler,SCHEDULER)
 SOURCE := -- $(call given,DATA)
 
 comma := ,
@@ -49,7 +48,7 @@ leaderboard: setup ## Compare the entries of all runs so far
 	@$(RATECRAFT) leaderboard $(FOLDER)
 
 rank: setup ## Run the ranking track; TOP is the length of the lists
-	@$(RATECRAFT) rank $(COMMON) $(call option,top,TOP) $(SOURCE)
+	@$(RATECRAFT) rank $(RUN) $(call option,top,TOP) $(SOURCE)
 
 tune: setup .venv/with-tune ## Search for better settings for MINUTES, and write a preset
 	@$(RATECRAFT) tune $(RUN) $(call option,minutes,MINUTES) $(call option,to,TO) $(SOURCE)
@@ -70,10 +69,10 @@ bench: setup .venv/with-bench .venv/with-neural .venv/with-tune ## Measure besid
 	@.venv/bin/python -m benchmarks $(FOLDER) $(call option,data,DATA) $(call option,jobs,JOBS) \
 		-- $(call given,SECTIONS)
 
-test: setup .venv/with-dev ## Run the tests
+test: setup .venv/with-dev .venv/with-cluster .venv/with-tune ## Run the tests
 	.venv/bin/python -m pytest -n auto --maxprocesses 4 --dist loadfile
 
-lint: .venv/with-dev $(WANTED:%=.venv/with-%) ## Check style and types
+lint: .venv/with-dev .venv/with-cluster .venv/with-tune $(WANTED:%=.venv/with-%) ## Check style and types
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy

@@ -30,7 +30,7 @@ def myfm_emi(split: Split, iterations: int = 200) -> Fit:
     assert split.words is not None
     rows = pd.concat([split.train, split.test])
     words = split.words.assign(LIKE_ARTIST=split.words["LIKE_ARTIST"] / 100)
-    words = pd.get_dummies(words, dtype=float).fillna(0)
+    words = pd.get_dummies(words, dummy_na=True, dtype=float).fillna(0)
     table = sparse.vstack([sparse.csr_matrix(words), sparse.csr_matrix((1, words.shape[1]))])
     found = words.index.get_indexer(pd.MultiIndex.from_frame(rows[["user", "group"]]))
     groups = [_one_hot(rows["item"]), _one_hot(rows["user"]), table.tocsr()[found]]

@@ -8,6 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from pipeline import (
     blending,
+    catalogue,
     inputs,
     outputs,
     postprocessing,
@@ -32,12 +33,8 @@ def run(options: Options) -> Results:
     stages = list(Stage)[: list(Stage).index(options.until) + 1]
     with outputs.taking(options.out), threadpool_limits(1):
         results = features(options)
-        for stage, step in (
-            (Stage.TRAIN, train),
-            (Stage.BLEND, blend),
-            (Stage.POSTPROCESS, postprocess),
-            (Stage.SUBMISSION, submit),
-        ):
+        reporting.export_folds(results)
+        for stage, step in STEPS.items():
             if stage in stages:
                 step(results)
         if results.entries:
@@ -140,5 +137,13 @@ def postprocess(results: Results) -> None:
 
 
 def submit(results: Results) -> None:
-    submissions.write(results, results.competition.files)
+    submissions.write(results, [*results.competition.files, *catalogue.files_read(results.preset)])
     saved.save(results)
+
+
+STEPS = {
+    Stage.TRAIN: train,
+    Stage.BLEND: blend,
+    Stage.POSTPROCESS: postprocess,
+    Stage.SUBMISSION: submit,
+}

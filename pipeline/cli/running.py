@@ -24,9 +24,9 @@ def run(
     scheduler: Scheduler = None,
 ) -> None:
     """Train, blend, and write a leaderboard, a submission and a report."""
-    from pipeline import stages
+    from pipeline import replay
 
-    stages.run(Options(data, out, preset, split, jobs, seed, until, scheduler))
+    replay.run(Options(data, out, preset, split, jobs, seed, until, scheduler))
 
 
 @app.command("compile")

@@ -1,0 +1,104 @@
+"""A real scheduler and two workers on loopback, each started in a folder of its own."""
+
+import json
+import os
+import socket
+import subprocess
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from threadpoolctl import threadpool_info
+
+from benchmarks.measure import RATECRAFT
+from pipeline import fingerprint
+from pipeline.cache import Cache
+from pipeline.errors import UserError
+from pipeline.workers import Task, Workers
+
+distributed = pytest.importorskip("distributed")
+
+LOOPBACK = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
+RUN = "run", "data", "--preset", "light.toml", "--until", "submission"
+
+
+@pytest.fixture
+def cluster(start, until, tmp_path):
+    def dask(name, *words):
+        folder = tmp_path / name
+        (folder / "models").mkdir(parents=True)
+        for decoy in ("models/__init__.py", "features.py", "pipeline.py"):
+            (folder / decoy).write_text("raise SystemExit('the wrong module was imported')")
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        return start(*words, *LOOPBACK, program=RATECRAFT.with_name("dask"), cwd=folder, **quiet)
+
+    found = tmp_path / "scheduler.json"
+    scheduler = dask("scheduler", "scheduler", "--port", 0, "--scheduler-file", found)
+    until(lambda: found.exists() and found.read_text().endswith("}"))
+    address = json.loads(found.read_text())["address"]
+    options = "worker", address, "--nthreads", 1, "--no-nanny", "--local-directory", "scratch"
+    workers = {name: dask(name, *options, "--name", name) for name in ("first", "second")}
+    with distributed.Client(address, set_as_default=False) as client:
+        client.wait_for_workers(2, timeout=120)
+        yield SimpleNamespace(address=address, client=client, scheduler=scheduler, workers=workers)
+
+
+def test_losing_a_worker_midway_gives_the_local_submission(cluster, run, start, until, snapshot):
+    def busy(dask_scheduler):
+        return [worker.name for worker in dask_scheduler.workers.values() if worker.processing]
+
+    def holding(dask_worker):
+        return [name for name in dask_worker.plugins if name.startswith("ratecraft")]
+
+    light = Path("light.toml")
+    light.write_text(light.read_text().replace("epochs = 3", "epochs = 5000"))
+    process = start(*RUN, "--scheduler", cluster.address)
+    until(lambda: any(Path().glob("build/fits/*.pack")))
+    cluster.workers[until(lambda: cluster.client.run_on_scheduler(busy))[0]].kill()
+    assert process.communicate(timeout=120)[1] == ""
+    assert process.returncode == 0
+
+    run("--until", "submission", "--out", "local")
+    local = {name.removeprefix("local/"): v for name, v in snapshot("local/submissions/*").items()}
+    assert snapshot("submissions/*") == local
+    until(lambda: list(cluster.client.run(holding).values()) == [[]])
+
+
+def test_data_threads_errors_and_versions_on_workers(cluster, tmp_path, monkeypatch):
+    def look(shared, n):
+        shared.append(n)  # a second copy of the data would not hold the earlier numbers
+        time.sleep(0.2)
+        return os.getpid(), len(shared), max(pool["num_threads"] for pool in threadpool_info())
+
+    def fail(shared):
+        raise UserError("diverged")
+
+    workers, shared, seen = Workers(Cache(tmp_path), scheduler=cluster.address), [], []
+    for batch in (range(4), range(4, 8)):
+        seen += workers.run([Task("look", f"fits/{n}", look, (n,)) for n in batch], shared)
+    for worker in cluster.workers.values():
+        counts = sorted(count for pid, count, _ in seen if pid == worker.pid)
+        assert counts == list(range(1, max(counts) + 1))
+    assert {threads for _, _, threads in seen} == {1}
+
+    with pytest.raises(UserError, match="diverged"):
+        workers.run([Task("fail", "fits/fail", fail)], shared)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(fingerprint, "product", lambda: "edited")
+        with pytest.raises(UserError, match="another version of Ratecraft"):
+            workers.run([Task("look", "fits/edited", look, (0,))], shared)
+
+    cluster.scheduler.kill()
+    with pytest.raises(UserError, match="connection to the cluster was lost"):
+        workers.run([Task("look", "fits/lost", look, (0,))], shared)
+
+
+def test_an_address_without_a_scheduler_is_named(run, monkeypatch):
+    monkeypatch.setattr("pipeline.cluster.CONNECT_SECONDS", 0.3)
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{unused.getsockname()[1]}"
+        with pytest.raises(UserError, match=f"No Dask scheduler answers at {address}"):
+            run("--scheduler", address)
