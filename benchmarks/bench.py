@@ -112,7 +112,9 @@ def _cell(name: str, value: Any) -> str:
         return ""
     if name.endswith("_mb") or value.is_integer():
         return f"{value:,.0f}"
-    return f"{value:,.2f}" if name.endswith(("seconds", "ratio")) else f"{value:,.4f}"
+    if name.endswith(("seconds", "ratio")):
+        return f"{value:,.1f}" if value >= 100 else f"{value:.3g}"
+    return f"{value:,.4f}"
 
 
 def _processor() -> str:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from scipy import sparse
 
 from pipeline.fingerprint import ROOT
@@ -59,6 +60,14 @@ def _imports(source: bytes) -> tuple[str, ...]:
     return tuple(names)
 
 
+def _text_buffers(texts: pd.Series | pd.Index) -> tuple[np.ndarray, np.ndarray]:
+    """The texts' lengths and bytes, without a Python string being made for each."""
+    whole = pa.table({"text": texts})["text"].cast(pa.large_string()).combine_chunks()
+    _, offsets, content = whole.buffers()
+    ends = np.frombuffer(offsets, np.int64, len(whole) + 1, 8 * whole.offset)
+    return np.diff(ends), np.frombuffer(content, np.uint8)[ends[0] : ends[-1]]
+
+
 def _feed(digest: Any, value: Any) -> None:
     match value:
         case np.ndarray():
@@ -78,8 +87,10 @@ def _feed(digest: Any, value: Any) -> None:
             _feed(digest, list(value.items()))
         case pd.Series(dtype=pd.CategoricalDtype()):
             _feed(digest, (value.cat.ordered, value.cat.categories, value.cat.codes.to_numpy()))
+        case pd.Series(dtype=pd.StringDtype()) | pd.Index(dtype=pd.StringDtype()) if len(value):
+            _feed(digest, (np.asarray(value.isna()), _text_buffers(value.fillna(""))))
         case pd.Series() | pd.Index():
-            plain = value.dtype.kind in "fiub"
+            plain = isinstance(value.dtype, np.dtype) and value.dtype.kind in "fiubM"
             _feed(digest, value.to_numpy() if plain else repr(value.tolist()).encode())
         case _ if dataclasses.is_dataclass(value):
             _feed(digest, vars(value))

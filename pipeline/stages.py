@@ -72,7 +72,8 @@ def train(results: Results) -> None:
     specs = dict(results.preset.models)
     if problem.rows.n_groups == 1 and len(specs) > 1 and not results.preset.blend.members:
         specs.pop("group_mean", None)
-    results.models = training.train(problem, specs, options.seed, workers(options))
+    form = results.competition.form
+    results.models = training.train(problem, specs, options.seed, workers(options), form)
     for model in results.models:
         out_of_fold, test = (np.clip(p, *problem.scale) for p in (model.out_of_fold, model.test))
         settings = {"kind": model.kind, **model.settings}

@@ -6,6 +6,7 @@ from pathlib import Path
 from pipeline import files, stages
 from pipeline.inputs import demo
 from pipeline.options import Options
+from pipeline.ranking import track
 from pipeline.terminal import console, passing
 
 USERS = 200
@@ -18,6 +19,8 @@ def compile_loops() -> None:
             files.write(data / file.name, file.read())
         console.quiet = passing.quiet = True
         try:
-            stages.run(Options(data, Path(scratch, "out")))
+            options = Options(data, Path(scratch, "out"))
+            stages.run(options)
+            track.run(options)
         finally:
             console.quiet = passing.quiet = False

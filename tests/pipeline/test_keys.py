@@ -11,7 +11,8 @@ def test_different_values_get_different_keys():
         *(pd.Series(["ab", "c"]), pd.Series(["a", "bc"]), pd.Series(["a", "", "bc"])),
         *(pd.Series(["a", None]), pd.Series(["a", ""]), pd.Series([("a",), ()])),
         *(pd.Series(["a", "bc"], dtype="category"), pd.DataFrame({"a": [1]})),
-        pd.DataFrame({"b": [1]}),
+        *(pd.DataFrame({"b": [1]}), pd.Series([""]), pd.Series([], dtype="str"), pd.Index(["a"])),
+        *(pd.Series(pd.to_datetime([day])) for day in ("2020-01-01", "2020-01-02")),
     ]
     assert len({keys.key(value) for value in values}) == len(values)
 
