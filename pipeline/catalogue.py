@@ -30,6 +30,7 @@ KINDS = {
     "bayesian_fm": Kind("models.bayesian_fm", "BayesianFM", 20),
     "gaussian": Kind("models.gaussian", "GaussianResiduals", 3),
     "lightgbm": Kind("models.trees", "ContextTrees", 30),
+    "network": Kind("models.network", "ContextNetwork", 25),
     "attention": Kind("models.attention", "Attention", 100),
 }
 OWN = Kind("models.regressor", "Regressor", 10)

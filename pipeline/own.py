@@ -6,7 +6,7 @@ import runpy
 import sys
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import metadata
 from modulefinder import ModuleFinder
 from pathlib import Path
@@ -105,10 +105,10 @@ def _load(name: str, spec: ModelSpec) -> Any:
         if callable(found):
             return found
         raise UserError(f"Model {name}: {located[1]} defines no class {attribute}.")
-    try:
-        found = getattr(importlib.import_module(module), attribute, None)
-    except ModuleNotFoundError:
-        found = None
+    found = None
+    if all(part.isidentifier() for part in module.split(".")):
+        with suppress(ModuleNotFoundError):
+            found = getattr(importlib.import_module(module), attribute, None)
     if isinstance(found, type) and _is_regressor(found):
         return found
     raise UserError(
@@ -131,7 +131,7 @@ def _run(folder: Path, file: Path, imported: list[Path]) -> dict[str, Any]:
         return runpy.run_path(str(file), run_name="ratecraft_own_model")
     finally:
         for name in sys.modules.keys() - before:
-            if getattr(sys.modules[name], "__file__", None) in map(str, imported):
+            if getattr(sys.modules[name], "__file__", None) in [str(path) for path in imported]:
                 del sys.modules[name]
 
 

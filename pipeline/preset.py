@@ -80,7 +80,7 @@ class BlendSpec(_Strict):
     """``members`` defaults to all but the mean baselines. ``means`` are rows for comparison."""
 
     method: Literal["weights", "mean"] = "weights"
-    members: list[str] | None = Field(None, min_length=1)
+    members: list[str] | None = Field(default=None, min_length=1)
     means: dict[Name, Annotated[list[str], Field(min_length=1)]] = {}
 
 
@@ -112,7 +112,7 @@ def load(name: str) -> Preset:
     """A built-in preset by name, or the user's own by path."""
     path = locate(name, Path())
     try:
-        return Preset(**_read(path, ()) | {"name": path.stem})
+        return Preset.model_validate(_read(path, ()) | {"name": path.stem})
     except ValidationError as error:
         raise UserError(f"{path}: {explain(error)}") from None
 

@@ -1,10 +1,10 @@
 """``ratecraft tune``: a search with Optuna over the run's own folds, ending in a preset file."""
 
 import math
-import time
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
+from time import monotonic
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ from pipeline.workers import Task
 
 HEADING = "# Written by ratecraft tune, checksum "
 RANDOM_TRIALS = 5
+MOST_REPEATS = 15  # in a row, before a space of whole numbers counts as used up
 
 
 @dataclass
@@ -48,6 +49,16 @@ class Search:
     @property
     def spent(self) -> float:
         return sum(seconds for _, _, seconds in self.trials)
+
+    @property
+    def pace(self) -> float:
+        """Seconds for a trial of new settings. Repeated settings come from the cache."""
+        return self.spent / len({_listed(trial[0]) for trial in self.trials})
+
+    @property
+    def used_up(self) -> bool:
+        tried = [_listed(trial[0]) for trial in self.trials]
+        return set(tried[-MOST_REPEATS:]) <= set(tried[:-MOST_REPEATS])
 
     @property
     def best(self) -> tuple[dict[str, Any], float, float]:
@@ -87,7 +98,7 @@ class Search:
 
 def tune(options: Options, names: list[str], seconds: float, most: int | None, to: Path) -> None:
     """Share the time between the models. No trial starts that is likely to end too late."""
-    deadline = time.monotonic() + seconds
+    deadline = monotonic() + seconds
     if find_spec("optuna") is None:
         raise UserError(
             "Tuning needs Optuna. Install the tune extra from the project's folder: "
@@ -103,12 +114,12 @@ def tune(options: Options, names: list[str], seconds: float, most: int | None, t
 
         def is_open(search: Search) -> bool:
             if not search.trials:
-                return time.monotonic() < deadline or not any(each.trials for each in searches)
-            usual = search.spent / len(search.trials) * at_once
-            return len(search.trials) < (most or math.inf) and time.monotonic() + usual < deadline
+                return monotonic() < deadline or not any(each.trials for each in searches)
+            wanted = len(search.trials) < (most or math.inf) and not search.used_up
+            return wanted and monotonic() + search.pace < deadline
 
         while waiting := list(filter(is_open, searches)):
-            search, start = min(waiting, key=lambda each: each.spent), time.monotonic()
+            search, start = min(waiting, key=lambda each: each.spent), monotonic()
             count = min(at_once, most - len(search.trials)) if most else at_once
             batch = search.suggest(count, options.seed)
             tasks = [
@@ -119,7 +130,7 @@ def tune(options: Options, names: list[str], seconds: float, most: int | None, t
             squares = np.reshape(workers.run(tasks, problem), (len(batch), -1)).sum(axis=1)
             for settings, total in zip(batch, squares, strict=True):
                 rmse = math.sqrt(total / np.sum(problem.folds.scored >= 0))
-                search.add(settings, rmse, (time.monotonic() - start) / len(batch))
+                search.add(settings, rmse, monotonic() - start)
                 outcome = wording.score(rmse) if math.isfinite(rmse) else "failed"
                 note(f"{search.name}, trial {len(search.trials)}: {outcome}  {_listed(settings)}")
             _write(results.preset, searches, to)

@@ -62,7 +62,7 @@ class Diagnostics:
                 f"{words} {block.name}": block.absent == absent
                 for block in rows.blocks
                 if block.absent.any()
-                for words, absent in (("With a row in", False), ("No row in", True))
+                for words, absent in (("In", False), ("Not in", True))
             },
         }
         if rows.n_groups > 1:
@@ -88,6 +88,6 @@ class Diagnostics:
 def _by_count(counts: np.ndarray, role: str) -> dict[str, np.ndarray]:
     masks = {}
     for low, high in pairwise(COUNT_EDGES):
-        label = f"{low} to {high - 1}" if high > low + 1 else str(low or f"None: a new {role}")
+        label = f"{low} to {high - 1}" if high > low + 1 else str(low or f"New {role}")
         masks[label] = (counts >= low) & (counts < high)
     return masks | {f"{COUNT_EDGES[-1]:,} or more": counts >= COUNT_EDGES[-1]}

@@ -13,7 +13,7 @@ MOST_ROWS = 100_000
 MOST_COLUMNS = 250
 RIDGE = 20.0  # in rows
 CLEAR_FROM = 3.5  # standard errors: about one false effect in 2,000 columns
-MOST_SHOWN = 16  # per table
+MOST_SHOWN = 20  # per table
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def effects(results: Results) -> dict[str, list[Effect]]:
             found.setdefault(block.name, []).append(Effect(label, kind, sizes[n], reach))
     return {
         name: sorted(sorted(own, key=lambda e: -e.reach)[:MOST_SHOWN], key=lambda e: -e.size)
-        for name, own in found.items()
+        for name, own in sorted(found.items(), key=lambda pair: -max(e.reach for e in pair[1]))
     }
 
 

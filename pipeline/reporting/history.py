@@ -60,6 +60,7 @@ class Run(BaseModel):
     data: str
     source: str
     split: str
+    description: str  # the text of the user's competition.toml, if there is one
     checksum: str
     synthetic: bool
     noise_floor: float
@@ -132,7 +133,8 @@ class History:
         competition, problem, options = results.competition, results.problem, results.options
         train, folds, weights = problem.train, problem.folds, results.weights()
         rows = folds.scored >= 0
-        users, fold, ratings = train.user[rows], folds.scored[rows], problem.ratings[rows]
+        users, fold = (codes[rows].astype(np.intp) for codes in (train.user, folds.scored))
+        ratings = problem.ratings[rows]
         counts, fold_sizes = np.bincount(users), np.bincount(fold)
         labels = competition.test_ratings
 
@@ -154,7 +156,8 @@ class History:
             )
 
         # The description is a setting: runs that read the same files differently can be compared.
-        tables = sorted(digest(path) for path in competition.files if path.suffix != ".toml")
+        described = [path for path in competition.files if path.suffix.lower() == ".toml"]
+        tables = sorted(digest(path) for path in competition.files if path not in described)
         checksum = keys.key(tables, train.user, train.item, problem.ratings)
         synthetic = competition.synthetic or competition.name.startswith(demo.NAME)  # or its split
         return Run(
@@ -165,6 +168,7 @@ class History:
             data=competition.name,
             source=str(options.data or ""),
             split=options.split or "",
+            description="".join(path.read_text("utf-8-sig", "replace") for path in described),
             checksum=checksum,
             synthetic=synthetic,
             noise_floor=competition.noise_floor or math.nan,

@@ -16,7 +16,7 @@ from pipeline.reporting.paired import Estimate
 from pipeline.terminal import say
 
 KAGGLE = {"The winner (Shanda Innovations)": 13.196, "The runner-up's rank-8 libFM model": 13.311}
-KAGGLE_NOTE = "Published by Kaggle's entrants, and measured on another test set, so not comparable"
+KAGGLE_NOTE = "Published Kaggle scores, measured on another test set and so not comparable"
 TUNED_NOTE = "Tuned entries had their settings chosen on these folds, so their RMSE is optimistic."
 VERDICTS = {"noise": "within noise", "same": "same", "worse": "worse", "better": "better"}
 STAGES = ("final", "model", "blend", "postprocess")  # the order among equal scores

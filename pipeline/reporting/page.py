@@ -22,7 +22,7 @@ _templates = jinja2.Environment(
 )
 _templates.filters |= {
     "score": wording.score,
-    "signed": wording.signed,
+    "signed": lambda *figure: wording.signed(*figure).replace("-", "−"),
     "duration": wording.duration,
     "share": wording.share,
     "count": "{:,}".format,

@@ -40,8 +40,7 @@ def advice(
     final, lines = run.scores[-1], leaderboard.progress(history, run)
     if not lines:
         lines.append(
-            "Change one thing and run again, with the same seed and folds: the next report says "
-            "whether the gain is real."
+            "Change one thing and run again: on the same folds, the report tells a gain from noise."
         )
     idle = [score for score in _models(run) if score.weight < IDLE_WEIGHT]
     idle = [score for score in idle if score.seconds > NOTABLE_SHARE * final.seconds]
@@ -69,9 +68,9 @@ def advice(
     if notable:
         title, worst = max(notable, key=lambda each: each[1].rmse)
         lines.append(
-            f"The hardest rows ({title[0].lower() + title[1:]} › {worst.label}) are "
-            f"{worst.share:.0%} of the data and score {worst.rmse:.4f}. Features that describe "
-            "them have the most room to help."
+            f"The hardest sizeable segment is “{worst.label}”, under “{title}”: "
+            f"{worst.share:.0%} of rows, at an RMSE of {worst.rmse:.4f}. Look for features that "
+            "tell those rows apart."
         )
     return lines
 
