@@ -62,8 +62,6 @@ def for_test(path: Path, count: int, form: SubmissionForm | None) -> np.ndarray:
     predictions = np.empty(count)
     if form is not None and len(table.columns) > 1:
         predictions[form.order] = answers(table, form.ids, "the test file", form.prediction)
-    elif len(table.columns) > 1:
-        raise UserError(f"{table.name}: one column is needed, in the order of the test file.")
     else:
         predictions[:] = answers(table, pd.DataFrame(index=range(count)), "the test file")
     return predictions

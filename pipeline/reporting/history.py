@@ -60,7 +60,7 @@ class Run(BaseModel):
     data: str
     source: str
     split: str
-    description: str  # the text of the user's competition.toml, if there is one
+    description: str = ""  # the text of the user's competition.toml, if there is one
     checksum: str
     synthetic: bool
     noise_floor: float

@@ -11,8 +11,9 @@ TITLES = CURVES | {"ndcg": "NDCG"}
 
 
 def write(out: Path, name: str, synthetic: bool) -> None:
-    scores = pd.read_csv(out / "reports" / "ranking.csv", index_col="model")
-    scores = scores.select_dtypes("number").dropna(axis="columns", how="all")
+    wide = pd.read_csv(out / "reports" / "ranking.csv", index_col="model")
+    metrics = [column for column in wide if column in CURVES or "@" in column]
+    facts = wide.drop(columns=metrics).iloc[0].dropna()  # how it was scored: the same for all
     curves = pd.read_csv(out / "reports" / "ranking_curves.csv").dropna(subset="value")
     models = sorted(curves["model"].unique(), key=lambda model: model != "final")
     charts = []
@@ -28,7 +29,8 @@ def write(out: Path, name: str, synthetic: bool) -> None:
         "ranking",
         name,
         synthetic,
-        scores=scores.rename(columns=_title),
+        scores=wide[metrics].rename(columns=_title),
+        facts=facts.rename(_title),
         charts=charts,
         legend={model: plots.stroke(position) for position, model in enumerate(models)},
     )

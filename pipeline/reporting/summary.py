@@ -55,7 +55,8 @@ def advice(
         model.name
         for model in results.models
         if weights.get(model.name, 0) >= IDLE_WEIGHT and model.curves
-        if all(_still_falling(curve) for curve in model.curves)
+        # Only early stopping records a validation error; a training error always falls.
+        if model.settings.get("early_stopping") and all(map(_still_falling, model.curves))
     ]
     if falling:
         lines.append(f"The error of {_listed(falling)} was still falling: try training for longer.")

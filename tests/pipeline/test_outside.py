@@ -39,10 +39,9 @@ def test_they_join_the_leaderboard_and_the_blend(tmp_path, head):
 
 
 def test_test_predictions_may_be_a_submission_in_any_order(tmp_path):
-    results, _, test = item_means(tmp_path)
+    test = item_means(tmp_path)[2]
     test.sample(frac=1, random_state=0).to_csv(tmp_path / "test.csv", index=False)
-    found = outside.for_test(tmp_path / "test.csv", len(test), results.competition.form)
-    assert np.allclose(found, test.rating)
+    assert np.allclose(run(tmp_path, THEIRS).entry("theirs").test, test.rating)
 
 
 @pytest.mark.parametrize(

@@ -125,6 +125,14 @@ def test_kaggles_scores_stand_apart_on_emi(tmp_path):
     assert "13.196" not in (tmp_path / "out" / "reports" / "leaderboard.csv").read_text()
 
 
+def test_outputs_inside_the_data_folder_are_not_taken_for_data(tmp_path):
+    data = tmp_path / "data"
+    write_data(data)
+    for models in ("", RIDGE):
+        printed = command("run", data, "--out", data, "--preset", write_preset(tmp_path, models))
+    assert "a real gain" in printed
+
+
 def test_no_run_yet(tmp_path):
     with pytest.raises(UserError, match="holds no run"):
         command("leaderboard", "--out", tmp_path)

@@ -26,7 +26,7 @@ PROBE = """<iframe src="report.html" style="width: {width}px" onload="
 def rank(out, name):
     (out / "reports").mkdir(parents=True, exist_ok=True)
     (out / "reports" / "ranking.csv").write_text(
-        "model,kendall_tau,mrr@10\nfinal,0.4321,0.6\nease,,0.5\n"
+        "model,kendall_tau,mrr@10,users_listed\nfinal,0.4321,0.6,90\nease,,0.5,90\n"
     )
     curves = [f"{m},final,{n},0.{n}\n" for m in ("mrr", "map", "kendall_tau") for n in (5, 10)]
     (out / "reports" / "ranking_curves.csv").write_text(
@@ -113,6 +113,7 @@ def test_chromium_shows_it_without_errors_or_sideways_scrolling(reported, tmp_pa
 def test_ranking_stands_alone_or_beside_the_ratings_and_names_other_data(tmp_path):
     rank(tmp_path / "out", "films")
     assert "0.4321" in page(tmp_path)
+    assert "Users listed: 90." in page(tmp_path)
     assert page(tmp_path).count("<svg") == 3
     assert "Leaderboard" not in page(tmp_path)
     run(tmp_path, until=Stage.REPORT)
@@ -120,6 +121,13 @@ def test_ranking_stands_alone_or_beside_the_ratings_and_names_other_data(tmp_pat
     rank(tmp_path / "out", "data")
     assert "Leaderboard" in page(tmp_path)
     assert "Another data set" not in page(tmp_path)
+
+
+def test_a_model_that_stopped_too_soon_is_pointed_out(tmp_path):
+    for epochs, advised in ((5, True), (300, False)):
+        run(tmp_path, f'mf.epochs = {epochs}\n[blend]\nmembers = ["mf"]', until=Stage.REPORT)
+        assert ("mf was still falling" in page(tmp_path)) == advised
+    assert "Other runs on the same data and folds" in page(tmp_path)
 
 
 def test_only_the_last_stage_writes_the_page(tmp_path):
