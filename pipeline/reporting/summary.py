@@ -13,8 +13,8 @@ NOTABLY_WORSE = 1.1
 
 
 def headline(results: Results, history: History, run: Run) -> list[str]:
-    assert results.blend is not None
-    final, members = run.scores[-1], results.blend.used()
+    final, weights = run.scores[-1], results.weights()
+    members = [name for name in weights if weights[name] >= min(IDLE_WEIGHT, max(weights.values()))]
     what = f"a blend of {len(members)} models" if len(members) > 1 else f"{members[0]} alone"
     squares, counts = history.array(final.errors), history.array(run.counts)
     assert squares is not None and counts is not None

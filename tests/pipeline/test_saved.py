@@ -61,6 +61,14 @@ def test_intervals_hold_their_share_of_unseen_ratings(finished, level):
     )
 
 
+def test_intervals_hold_nine_in_ten_hidden_emi_ratings(real_data, tmp_path):
+    command("split", real_data / "MusicHackathon.zip", "--to", tmp_path, "--test-share", 0.1)
+    run(tmp_path, RIDGE)
+    scored = predict(tmp_path, pd.read_csv(tmp_path / "data" / "test.csv"), "--interval", 0.9)
+    truth = pd.read_csv(tmp_path / "solution.csv").Rating
+    assert 0.88 < truth.between(scored.lower, scored.upper).mean() < 0.92
+
+
 def test_intervals_are_wider_where_less_is_known(finished):
     folder, _ = finished
     busiest = pd.read_csv(folder / "data" / "train.csv").user.value_counts().index[:20]
