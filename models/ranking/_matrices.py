@@ -13,14 +13,16 @@ def product(left: sparse.csr_array, right: sparse.csr_array) -> np.ndarray:
     return out
 
 
-def nearest(left: sparse.csr_array, right: sparse.csr_array, count: int) -> sparse.csr_array:
-    """The ``count`` largest entries off the diagonal in each row of ``left @ right``.
+def nearest(
+    left: sparse.csr_array, right: sparse.csr_array, rows: np.ndarray, count: int
+) -> sparse.csr_array:
+    """The ``count`` largest entries off the diagonal in these ``rows`` of ``left @ right``.
 
     Entries must be positive. The whole product is never held.
     """
-    columns = np.zeros((left.shape[0], count), np.int32)
+    columns = np.zeros((len(rows), count), np.int32)
     values = np.zeros(columns.shape, np.float32)
-    _nearest(_parts(left), _parts(right), right.shape[1], columns, values)
+    _nearest(_parts(left), _parts(right), rows.astype(np.int32), right.shape[1], columns, values)
     found = values > 0
     starts = np.append(0, np.cumsum(found.sum(axis=1))).astype(np.int32)
     return sparse.csr_array((values[found], columns[found], starts), (len(found), right.shape[1]))
@@ -67,22 +69,24 @@ def _insert(columns: np.ndarray, values: np.ndarray, column: int, value: float) 
 
 
 @jit
-def _nearest(left: tuple, right: tuple, width: int, kept: np.ndarray, sums: np.ndarray) -> None:
+def _nearest(
+    left: tuple, right: tuple, rows: np.ndarray, width: int, kept: np.ndarray, sums: np.ndarray
+) -> None:
     starts, middles, weights = left
     right_starts, columns, values = right
     total, touched = np.zeros(width, np.float32), np.empty(width + 1, np.uint32)
     last_row = np.full(width, -1, np.int32)
-    for row in range(len(kept)):
+    for n, row in enumerate(rows):
         count = 0
         for k in range(starts[row], starts[row + 1]):
             weight = weights[k]
             for m in range(right_starts[middles[k]], right_starts[middles[k] + 1]):
                 column = columns[m]
                 touched[count] = column
-                count += last_row[column] != row
-                last_row[column] = row
+                count += last_row[column] != n
+                last_row[column] = n
                 total[column] += weight * values[m]
-        own_columns, own_sums = kept[row], sums[row]
+        own_columns, own_sums = kept[n], sums[n]
         for column in touched[:count]:
             if total[column] > own_sums[-1] and column != row:
                 _insert(own_columns, own_sums, column, total[column])

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 from features.feedback import Feedback
 from models.ranking import _matrices
 
-BLOCK_CELLS = 2**22
+BLOCK_CELLS = 2**21
 CELLS_PER_LISTED_ITEM = 50
 
 

@@ -46,7 +46,8 @@ class Ease(Ranker):
         gram = product(self.inputs_.T.tocsr(), sparse.diags_array(weights) @ self.inputs_)
         gram[np.diag_indices(len(gram))] += self.penalty
         inverse = linalg.inv(gram, overwrite_a=True, assume_a="pos")
-        self.weights_ = (-inverse / inverse.diagonal())[:, : len(self.head_)].copy()
+        inverse /= -inverse.diagonal()
+        self.weights_ = np.ascontiguousarray(inverse[:, : len(self.head_)])
         np.fill_diagonal(self.weights_, 0)
 
     def _values(self, feedback: Feedback) -> np.ndarray | float:

@@ -11,6 +11,8 @@ from models.base import Count
 from models.ranking._matrices import nearest, product
 from models.ranking.base import Ranker
 
+MOST_USERS = 20_000  # only the most active can be neighbours, which keeps the time linear
+
 
 class MostLiked(Ranker):
     """How many users liked the item."""
@@ -26,8 +28,7 @@ class Neighbours(Ranker):
     """UserCF or ItemCF: the ratings of the nearest users, or items, weighted by cosine.
 
     The ``sum`` grows with the number of neighbours that have a rating. The ``mean`` predicts the
-    rating, and is the user's own mean where no neighbour has one. With ``pool``, only that many
-    of the most active users, or items, can be neighbours.
+    rating, and is the user's own mean where no neighbour has one.
     """
 
     def __init__(
@@ -35,33 +36,37 @@ class Neighbours(Ranker):
         by: Literal["user", "item"] = "user",
         form: Literal["sum", "mean"] = "sum",
         neighbours: Count = 40,
-        pool: Count | None = None,
     ) -> None:
         self.by = by
         self.form = form
         self.neighbours = neighbours
-        self.pool = pool
 
     def _fit(self, feedback: Feedback) -> None:
         self.ratings_ = feedback.matrix(feedback.strength)
-        vectors = unit_rows(self.ratings_ if self.by == "user" else self.ratings_.T.tocsr())
-        active = np.argsort(-feedback.total(self.by), kind="stable")[: self.pool]
-        eligible = np.isin(np.arange(vectors.shape[0]), active).astype(np.float32)
-        others = (vectors.T @ sparse.diags_array(eligible)).tocsr()
-        similar = nearest(vectors, others, self.neighbours)
-        self.similar_ = similar if self.by == "user" else similar.T.tocsr()
+        self.vectors_ = unit_rows(self.ratings_ if self.by == "user" else self.ratings_.T.tocsr())
+        codes = np.arange(self.vectors_.shape[0])
+        pool = np.argsort(-feedback.total(self.by), kind="stable")[:MOST_USERS]
+        eligible = np.isin(codes, pool) | (self.by == "item")
+        self.others_ = (self.vectors_.T @ sparse.diags_array(eligible.astype(np.float32))).tocsr()
+        if self.by == "item":
+            self.similar_items_ = self._nearest(codes).T.tocsr()
         self.means_ = feedback.total("user", feedback.strength) / feedback.total("user").clip(1)
 
     def scores(self, users: np.ndarray) -> np.ndarray:
-        total = self._weighted(self.ratings_, users)
+        similar = self._nearest(users) if self.by == "user" else self.similar_items_
+
+        def weighted(values: sparse.csr_array) -> np.ndarray:
+            return (
+                product(similar, values) if self.by == "user" else product(values[users], similar)
+            )
+
+        total = weighted(self.ratings_)
         if self.form == "sum":
             return total
-        weight = self._weighted(self.seen_, users)
+        weight = weighted(self.seen_)
         means = np.repeat(self.means_[users, None], total.shape[1], axis=1)
         np.divide(total, weight, out=means, where=weight > 0)
         return means.round(5, out=means)  # so that equal means tie, whatever their weights
 
-    def _weighted(self, values: sparse.csr_array, users: np.ndarray) -> np.ndarray:
-        if self.by == "user":
-            return product(self.similar_[users], values)
-        return product(values[users], self.similar_)
+    def _nearest(self, codes: np.ndarray) -> sparse.csr_array:
+        return nearest(self.vectors_, self.others_, codes, self.neighbours)

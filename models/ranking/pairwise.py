@@ -13,6 +13,9 @@ from models.ranking.base import FactorRanker
 from models.ranking.pairs import Pairs
 
 BATCH = 8192
+MOST_DRAWS = 15_000_000  # unless that is under FEWEST_EPOCHS
+FEWEST_EPOCHS = 20
+RATINGS_OVER_FOLDS = 500_000
 FIRST_SPREAD = 0.1
 FOR_LISTS = {"unrated": 1.0, "rank": 64, "epochs": 120, "decay": 0.015, "prior": 0.3}
 _SOLVER = threading.Lock()  # liblinear has one random state for the whole process
@@ -51,15 +54,16 @@ class PairwiseSVD(FactorRanker):
         users[:, -1] = 1  # the last factor of an item is its bias
         items[:, -1] = items[feedback.total("item") == 0] = 0
         self.users_, self.items_ = users, items
-        self.descend(feedback, self.epochs, rng)
+        self.descend(feedback, rng)
 
-    def descend(self, feedback: Feedback, epochs: int, rng: np.random.Generator) -> None:
-        """Train on from the present factors."""
+    def descend(self, feedback: Feedback, rng: np.random.Generator, share: float = 1.0) -> None:
+        """Train on from the present factors, for a ``share`` of the epochs."""
         parts = self.users_[:, :-1], self.items_[:, :-1], self.items_[:, -1]
         parameters = tuple(part.copy() for part in parts)
         counts = (feedback.total(role).clip(1) for role in ("user", "item"))
         decays = tuple(self.decay + self.prior / count for count in counts)
-        pairs, total = Pairs(feedback, self.unrated), epochs * len(feedback)
+        epochs = min(self.epochs, max(MOST_DRAWS // len(feedback), FEWEST_EPOCHS))
+        pairs, total = Pairs(feedback, self.unrated), round(share * epochs * len(feedback))
         for done in range(0, total, BATCH):
             step = np.float32(self.step * (1 - done / total))
             batch = pairs.draw(min(BATCH, total - done), rng)
@@ -83,7 +87,7 @@ class RankSVM(FactorRanker):
 
     Each fold fits ``factors`` without its rows, and the SVM on pairs of those rows. The weights
     suit only that fit's axes, so the same factors then train on with every rating, and the result
-    is the mean of the folds' scores.
+    is the mean of the folds' scores. Large data uses fewer folds.
     """
 
     def __init__(
@@ -97,12 +101,12 @@ class RankSVM(FactorRanker):
     def _fit(self, feedback: Feedback) -> None:
         rng = np.random.default_rng(self.seed)
         users, items = [], []
-        for hidden in feedback.hidden:
+        for hidden in feedback.hidden[: max(1, RATINGS_OVER_FOLDS // len(feedback))]:
             model = clone(self.factors).set_params(seed=int(rng.integers(2**31)))
             model.fit(feedback[~hidden])
             pairs = Pairs(feedback[hidden], model.unrated, feedback).draw(self.pairs, rng)
             weights = self._weights(model.terms(*pairs.T))
-            model.descend(feedback, model.epochs // 3, rng)
+            model.descend(feedback, rng, share=1 / 3)
             users.append(model.users_ * weights)
             items.append(model.items_)
         self.users_, self.items_ = np.hstack(users) / len(users), np.hstack(items)

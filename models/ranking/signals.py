@@ -27,10 +27,10 @@ class Signals:
         models: dict[str, Ranker] = {
             "liked": MostLiked(),
             "ease": Ease(),
-            "ease_rated": Ease("rated", penalty=400.0),
+            "ease_rated": Ease("rated", penalty=400.0, head=2000),
             "ease_facts": Ease(penalty=120.0, balance=0.7, facts=True),
-            "ease_residual": Ease("residual", penalty=25.0),
-            "user_cf": Neighbours("user", neighbours=60, pool=3000),
+            "ease_residual": Ease("residual", penalty=25.0, head=2000),
+            "user_cf": Neighbours("user", neighbours=60),
             "item_cf": Neighbours("item"),
             "pairwise": PairwiseSVD(seed=seed),
             "pairwise_unrated": PairwiseSVD(seed=seed).set_params(**FOR_LISTS),

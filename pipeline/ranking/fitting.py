@@ -17,7 +17,7 @@ from pipeline.workers import Task, Workers
 
 FINAL = "final"
 FOLDS = 5
-USER_POOL = 20_000
+WIDE_CATALOGUE, MOST_WIDE_JOBS = 50_000, 2  # bounds memory on a machine with many cores
 
 
 @dataclass(frozen=True)
@@ -55,9 +55,9 @@ def compared(seed: int) -> dict[str, Ranker]:
         "pairwise_svd": PairwiseSVD(seed=seed),
         "pairwise_svd_svm": RankSVM(PairwiseSVD(), seed=seed),
         "pairwise_unrated_svm": RankSVM(PairwiseSVD().set_params(**FOR_LISTS), seed=seed),
-        "user_cf_sum": Neighbours("user", "sum", pool=USER_POOL),
+        "user_cf_sum": Neighbours("user", "sum"),
         "item_cf_sum": Neighbours("item", "sum"),
-        "user_cf_mean": Neighbours("user", "mean", pool=USER_POOL),
+        "user_cf_mean": Neighbours("user", "mean"),
         "item_cf_mean": Neighbours("item", "mean"),
         "ease": Ease(),
         "most_liked": MostLiked(),
@@ -88,6 +88,8 @@ def run(requests: list[Request], sources: dict[str, Feedback], workers: Workers)
         key = keys.key(source_keys[request.source], code, model.get_params(), asked)
         cost = 10 if isinstance(model, Stacked) else 1
         tasks.append(Task(request.name, f"ranking/{request.name}-{key}", fit, (request,), cost))
+    if any(feedback.rows.n_items > WIDE_CATALOGUE for feedback in sources.values()):
+        workers = replace(workers, jobs=min(workers.jobs, MOST_WIDE_JOBS))
     return workers.run(tasks, sources)
 
 

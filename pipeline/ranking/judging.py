@@ -13,7 +13,7 @@ from pipeline.ranking import metrics
 from pipeline.ranking.fitting import Ranked
 
 RELEVANT_FROM = 0.75  # of the way up the scale: 4 on a scale of 1 to 5
-RAREST_RELEVANT = 0.05  # of the training ratings
+RAREST_RELEVANT = 0.02  # of the training ratings
 CUTOFF = 10
 LIST_LENGTHS = range(5, 31, 5)
 ORDERING_LENGTHS = range(5, 13)
