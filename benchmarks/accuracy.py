@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +31,7 @@ WARM_UP_ROWS = 2_000
 
 
 def sgd(bench: Bench) -> Iterator[Row]:
-    """MF against Surprise's SVD: the same rank, epochs and steps, and the best of three times."""
+    """MF against Surprise's SVD: the same rank and epochs, and the best of three times."""
     with bench.scratch() as folder:
         label = bench.emi_split(folder)
         cases = [(label, folder / "data", None, datasets.emi(folder))]
@@ -51,9 +52,12 @@ def _race(split: Split, data: Path, name: str | None, scratch: Path) -> list[Row
         init_spread=SVD_INIT / spread**0.5,
         early_stopping=False,
     )
+    own = MF(rank=SVD_RANK, epochs=SVD_EPOCHS, early_stopping=False)
+    fit_ours = partial(_own_fit, split, data=data, name=name, scratch=scratch, predicting=False)
     contenders = {
         "Surprise SVD": lambda: peers.surprise_svd(split, n_factors=SVD_RANK, n_epochs=SVD_EPOCHS),
-        "Ratecraft MF": lambda: _own_fit(split, model, data, name, scratch, predicting=False),
+        "Ratecraft MF, Surprise's steps": lambda: fit_ours(model),
+        "Ratecraft MF, its own steps": lambda: fit_ours(own),
     }
     fits = {
         system: min((fit() for _ in range(SVD_REPEATS)), key=lambda fit: fit.seconds)

@@ -71,8 +71,12 @@ class Cluster:
                 self.client.register_plugin(_Tidier(self.name, self.client.id), name=self.name)
             except (ImportError, AttributeError) as error:
                 raise _mismatch("The scheduler", str(error)) from None
+        data = _Data(cloudpickle.dumps(shared))
         try:
-            self.client.register_plugin(_Data(cloudpickle.dumps(shared)), name=self.name)
+            try:
+                self.client.register_plugin(data, name=self.name)
+            except OSError:  # a worker died meanwhile, and the scheduler now knows
+                self.client.register_plugin(data, name=self.name)
         except (ImportError, AttributeError) as error:
             raise _mismatch("A worker", str(error)) from None
         self.sent = [shared]

@@ -1,5 +1,6 @@
 """Running independent fits side by side, each on one thread, and caching each as it ends."""
 
+import warnings
 from collections import Counter
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
@@ -79,10 +80,13 @@ class Workers:
             self.jobs + 1, backend="threading", return_as="generator_unordered", batch_size=1
         )
         with pools.limit(limits=1):
+            finished = parallel(map(joblib.delayed(do), tasks))
             try:
-                yield from parallel(map(joblib.delayed(do), tasks))
+                yield from (next(finished) for _ in tasks)
             finally:
                 gate.close()
+                with warnings.catch_warnings(action="ignore"):  # of tasks given up after an error
+                    finished.close()
 
     @cached_property
     def _cluster(self) -> "Cluster":

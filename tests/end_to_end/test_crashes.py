@@ -52,7 +52,8 @@ def test_ctrl_c_ends_a_compiled_loop_at_once(start, until, jobs):
 def test_a_failed_write_is_one_message_and_the_next_run_resumes(run, start, snapshot):
     run("--until", "submission")
     expected = snapshot("submissions/*")
-    next(Path("build/fits").glob("mf-*")).unlink()
+    for path in Path("build/fits").glob("*_mean-*"):
+        path.unlink()
 
     def fill_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
@@ -61,7 +62,7 @@ def test_a_failed_write_is_one_message_and_the_next_run_resumes(run, start, snap
     message = process.communicate()[1]
     assert (process.returncode, message.count("\n")) == (2, 1)
     assert "Make room" in message
-    assert "Fits: 1 to run" in run("--until", "submission")
+    assert "Fits: 8 to run, 4 reused" in run("--until", "submission")
     assert snapshot("submissions/*") == expected
 
 
