@@ -19,7 +19,7 @@ from models.ranking.pairwise import PairwiseSVD
 from pipeline import inputs
 from pipeline.ranking import metrics
 
-RANK, EPOCHS, REPEATS = 64, 50, 3
+RANK, EPOCHS, REPEATS = 64, 100, 3
 RELEVANT, LENGTH = 4, 10
 SCORES = ["kendall_tau", "mrr@10", "map@10", "ndcg@10"]
 
@@ -71,7 +71,7 @@ def ranking(bench: Bench) -> Iterator[Row]:
         split = datasets.movielens(archive, name)
         myfm = measure.isolated(peers.myfm_movielens, split, bench.iterations(512))[0]
         with bench.scratch() as out:
-            options = "--split", name, "--preset", *bench.presets("default"), "--jobs", bench.jobs
+            options = "--split", name, "--preset", *bench.presets("fast"), "--jobs", bench.jobs
             cost = measure.command(measure.RATECRAFT, "rank", archive, "--out", out, *options)
             table = pd.read_csv(out / "reports" / "ranking.csv", index_col="model")[SCORES]
         found = {str(model): dict(row) for model, row in table.iterrows()}
@@ -93,7 +93,7 @@ def cheap_peers(split: Split) -> dict[str, Row]:
         for part in (split.train, split.test)
     )
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
-        als = AlternatingLeastSquares(32, regularization=10, num_threads=1, random_state=0)
+        als = AlternatingLeastSquares(32, regularization=20, num_threads=1, random_state=0)
         als.fit((train >= RELEVANT).astype(np.float32) * 2, show_progress=False)
     scores = als.user_factors @ als.item_factors.T
     row = {"kendall_tau": _tau(split, scores[split.test["user"], split.test["item"]])}
@@ -102,7 +102,7 @@ def cheap_peers(split: Split) -> dict[str, Row]:
     hits = np.take_along_axis(relevant, np.argsort(-scores)[:, :LENGTH], axis=1)
     scored = relevant.any(axis=1)
     found = metrics.list_metrics(hits[scored], relevant[scored].sum(axis=1), LENGTH)
-    svd = peers.surprise_svd(split, n_factors=100, n_epochs=50, reg_all=0.08)
+    svd = peers.surprise_svd(split, n_factors=100, n_epochs=50, reg_all=0.12, lr_all=0.01)
     return {
         "implicit ALS": row | {f"{m}@{LENGTH}": found[m].mean() for m in ("mrr", "map", "ndcg")},
         "Surprise SVD": {"kendall_tau": _tau(split, svd.predictions)},
@@ -119,7 +119,7 @@ def catalogue(bench: Bench) -> Iterator[Row]:
     users, items = (200, 2_000) if bench.quick else (10_000, 100_000)
     with bench.scratch() as folder:
         data = write_wide(folder / "data", users, items)
-        options = "--out", folder / "out", "--preset", *bench.presets("default")
+        options = "--out", folder / "out", "--preset", *bench.presets("fast")
         cost = measure.command(measure.RATECRAFT, "rank", data, *options, "--jobs", bench.jobs)
     yield {"data": "synthetic", "users": users, "items": items} | cost._asdict()
 

@@ -6,28 +6,29 @@ from features.jit import jit
 from models import _lanes
 from models._lanes import dot, load, store
 
+SURE_LEVELS = 2**16
+
 
 @jit
 def draw_rated(
-    random: np.ndarray, anchors: np.ndarray, items: np.ndarray, levels: np.ndarray, out: np.ndarray
+    random: np.ndarray, at: int, anchors: np.ndarray, ratings: np.ndarray, out: np.ndarray
 ) -> int:
-    """Pair a random rating with one of the same user's that differs, and count the pairs kept.
+    """Pair each anchor from ``at`` on with a different rating by its user, and count those kept.
 
-    ``items`` and ``levels`` are sorted by user and rating. Each anchor holds a user, its own
-    position, that of the user's first rating, and how many of their ratings are lower, equal and
-    different. A pair is kept with a chance equal to the gap between its levels.
+    ``ratings`` has an item and a level per row, sorted by user and level. An anchor has a user, an
+    item, a level, the user's first row, and how many of their ratings are lower, equal and
+    different. A pair is kept with a chance of the gap between its levels over ``SURE_LEVELS``.
     """
     count = 0
     for n in range(len(out)):
-        at = np.uint32(random[n, 0] * len(anchors))
-        own, first, lower = anchors[at, 1], anchors[at, 2], anchors[at, 3]
-        point = random[n, 1] * anchors[at, 5]
+        at = at + 1 if at + 1 < len(anchors) else 0
+        point = random[n] * anchors[at, 6]
         offset = np.int32(point)
-        is_higher = np.int32(offset >= lower)
-        other = first + offset + is_higher * anchors[at, 4]
+        is_higher = np.int32(offset >= anchors[at, 4])
+        other = np.uint32(anchors[at, 3] + offset + is_higher * anchors[at, 5])
         out[count, 0] = anchors[at, 0]
-        out[count, 1 + is_higher], out[count, 2 - is_higher] = items[own], items[other]
-        count += point - offset < abs(levels[own] - levels[other])
+        out[count, 1 + is_higher], out[count, 2 - is_higher] = anchors[at, 1], ratings[other, 0]
+        count += (point - offset) * SURE_LEVELS < abs(anchors[at, 2] - ratings[other, 1])
     return count
 
 

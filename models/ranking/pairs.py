@@ -22,15 +22,17 @@ class Pairs:
         rows, every = feedback.rows, known.rows
         self.unrated, self.n_items = unrated, rows.n_items
         order = np.lexsort((feedback.strength, rows.user))
-        user, self.items = rows.user[order], rows.item[order]
-        spread = float(known.strength.std()) or 1.0
-        self.levels = feedback.strength[order] / np.float32(SURE_GAP * spread)
-        first, count = _runs(user)
-        first_equal, equal = _runs(user, feedback.strength[order])
-        anchors = np.column_stack(
-            [user, np.arange(len(user)), first, first_equal - first, equal, count - equal]
+        user, strength = rows.user[order], feedback.strength[order]
+        level = (strength - known.strength.mean()) / (SURE_GAP * known.strength.std() + 1e-6)
+        self.ratings = np.column_stack([rows.item[order], level * _pairwise.SURE_LEVELS]).astype(
+            np.int32
         )
-        self.anchors = anchors[equal < count].astype(np.int32)
+        (first, count), (first_equal, equal) = _runs(user), _runs(user, strength)
+        anchors = np.column_stack(
+            [user, self.ratings, first, first_equal - first, equal, count - equal]
+        )
+        # Shuffled once and then read in runs, which spares a cache miss on every draw.
+        self.anchors = np.random.default_rng(0).permutation(anchors[equal < count].astype(np.int32))
         self.liked = np.column_stack([rows.user, rows.item])[feedback.liked]
         size = min(1 << (rows.n_users * rows.n_items // 8).bit_length(), MOST_BYTES)
         self.rated = np.zeros(size, np.uint8)
@@ -41,10 +43,15 @@ class Pairs:
         """Up to ``count`` pairs: some draws are turned down."""
         unrated = round(self.unrated * count) if len(self.liked) else 0
         rated = round((1 - self.unrated) * count) if len(self.anchors) else 0
-        random, out = rng.random((rated + unrated, 2)), np.empty((rated + unrated, 3), np.uint32)
-        kept = _pairwise.draw_rated(random, self.anchors, self.items, self.levels, out[:rated])
-        rest = out[kept : kept + unrated]
-        kept += _pairwise.draw_unrated(random[rated:], self.liked, self.rated, self.n_items, rest)
+        out, start = (
+            np.empty((rated + unrated, 3), np.uint32),
+            int(rng.random() * len(self.anchors)),
+        )
+        kept = _pairwise.draw_rated(
+            rng.random(rated), start, self.anchors, self.ratings, out[:rated]
+        )
+        random, rest = rng.random((unrated, 2)), out[kept : kept + unrated]
+        kept += _pairwise.draw_unrated(random, self.liked, self.rated, self.n_items, rest)
         return out[:kept]
 
 

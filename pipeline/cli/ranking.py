@@ -24,7 +24,7 @@ def rank(
             help="The lowest rating that is relevant. Default: three quarters up the scale.",
         ),
     ] = None,
-    preset: Preset = "default",
+    preset: Preset = "fast",
     jobs: Jobs = None,
     seed: Seed = 0,
     scheduler: Scheduler = None,
