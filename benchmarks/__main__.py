@@ -6,7 +6,7 @@ from typing import Annotated
 import joblib
 import typer
 
-from benchmarks import accuracy, growth, kills, measure, plot, ranking, sweep
+from benchmarks import ablation, accuracy, growth, kills, measure, plot, ranking, sweep
 from benchmarks.bench import Bench
 
 SECTIONS = {
@@ -14,6 +14,7 @@ SECTIONS = {
     "emi": accuracy.emi,
     "movielens": accuracy.movielens,
     "jester": accuracy.jester,
+    "ablation": ablation.ablation,
     **ranking.SECTIONS,
     "growth": growth.growth,
     "sweep": sweep.sweep,

@@ -20,8 +20,8 @@ from pipeline.problem import prepare
 
 # The settings of the Bayesian FM's single fits on EMI.
 SINGLE_FITS: dict[str, dict[str, Any]] = {
-    "Ratecraft Bayesian FM, short": {"rank": 7, "sweeps": 60},
-    "Ratecraft Bayesian FM, long": {"rank": 15, "sweeps": 200},
+    "Ratecraft Bayesian FM, short": {"rank": 7, "sweeps": 60, "megabytes": 20},
+    "Ratecraft Bayesian FM, long": {"rank": 15, "sweeps": 250},
 }
 
 # Surprise's defaults.

@@ -2,6 +2,7 @@
 
 import os
 import platform
+import shutil
 import tempfile
 import time
 from collections.abc import Iterable, Iterator
@@ -55,13 +56,18 @@ class Bench:
         datasets.write_reference_split(synthetic.emi(folder / "emi.zip", users), folder)
         return "EMI-shaped, synthetic"
 
+    def run_folder(self, preset: str, data: Path) -> Path:
+        """Where the latest run of a preset on ``data`` stays, to look at and to reuse."""
+        return self.folder / "runs" / f"{data.stem}-{preset}"
+
     def run_preset(self, preset: str, data: Path, split: Split, *options: str) -> Row:
         """A whole command from an empty folder, scored from the submission that it writes."""
-        with self.scratch() as out:
-            settings = "--preset", preset, "--out", out, "--jobs", self.jobs, *options
-            cost = measure.command(measure.RATECRAFT, "run", data, *settings)
-            lines = (out / "submissions" / "submission.csv").read_text().splitlines()
-            board = pd.read_csv(out / "reports" / "leaderboard.csv", index_col="model")
+        out = self.run_folder(preset, data)
+        shutil.rmtree(out, ignore_errors=True)
+        settings = "--preset", preset, "--out", out, "--jobs", self.jobs, *options
+        cost = measure.command(measure.RATECRAFT, "run", data, *settings)
+        lines = (out / "submissions" / "submission.csv").read_text().splitlines()
+        board = pd.read_csv(out / "reports" / "leaderboard.csv", index_col="model")
         cells = pd.Series([line.rpartition(",")[2] for line in lines])
         predictions = pd.to_numeric(cells, errors="coerce").dropna().to_numpy()  # less any header
         return {

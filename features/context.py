@@ -97,7 +97,7 @@ def describe(starts: np.ndarray, rated: tuple, asked: tuple, leave_out: bool) ->
             distance = np.float32(0)
             for f in range(vectors.shape[1]):
                 distance += (vectors[other, f] - own_vectors[row, f]) ** 2
-            weight = 1 / (0.5 + distance) ** 4
+            weight = 1 / (0.5 + float(distance)) ** 4
             similar += weight
             similar_residual += weight * residual
             similar_rating += weight * offset

@@ -11,7 +11,7 @@ MOST_BENT_NUMBERS = 8
 
 
 def for_linear(block: Block) -> sparse.csr_array:
-    """The block, its flags divided by their count and by its root, and its numbers bent at knots."""
+    """The block, its flags over their count and over its root, and its numbers bent at knots."""
     parts = [block.matrix]
     flags = block.matrix[:, block.of_kind("flag")]
     if flags.shape[1] >= FEWEST_FOR_A_SET:

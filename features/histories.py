@@ -28,7 +28,7 @@ def in_batches(rows: Rows, compute: Callable[[Rows], np.ndarray]) -> np.ndarray:
     out = np.empty(len(rows))
     for first in range(0, len(rows), BATCH):
         batch = order[first : first + BATCH]
-        out[batch] = compute(rows[batch])
+        out[batch] = compute(rows[batch].compact())
     return out
 
 

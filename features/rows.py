@@ -30,6 +30,16 @@ class Block:
         """Which rating rows have no row in the table."""
         return self.index == self.matrix.shape[0] - 1
 
+    def compact(self) -> "Block":
+        """Without the table rows that no rating row points to; ``absent`` then no longer holds."""
+        used = np.bincount(self.index, minlength=self.matrix.shape[0]) > 0
+        index = (np.cumsum(used, dtype=np.int32) - 1)[self.index]
+        return replace(self, matrix=self.matrix[used], index=index)
+
+    def uses(self) -> np.ndarray:
+        """For each column, the number of rating rows in which it is not zero."""
+        return np.bincount(self.index, minlength=self.matrix.shape[0]) @ (self.matrix != 0)
+
     def of_kind(self, *kinds: str) -> np.ndarray:
         return np.flatnonzero([kind in kinds for kind in self.kinds])
 
@@ -62,6 +72,10 @@ class Rows:
             time=None if self.time is None else self.time[which],
             blocks=tuple(replace(block, index=block.index[which]) for block in self.blocks),
         )
+
+    def compact(self) -> "Rows":
+        """With compact blocks, so that work on a few rows does not go through whole tables."""
+        return replace(self, blocks=tuple(block.compact() for block in self.blocks))
 
     @property
     def pair(self) -> np.ndarray:

@@ -6,7 +6,6 @@ import numpy as np
 
 MOST_SAMPLED_ROWS = 20_000
 MOST_IDS = 256
-FEWEST_ROWS_PER_ID = 100
 
 
 @dataclass(frozen=True)
@@ -31,11 +30,11 @@ class Scaler:
         return np.clip(scaled, -4, 4, out=scaled)
 
 
-def common_ids(codes: np.ndarray, size: int) -> np.ndarray:
+def common_ids(codes: np.ndarray, size: int, fewest_rows: int = 100) -> np.ndarray:
     """A slot from 1 up for each id that is common enough to have its own embedding, else 0."""
     counts = np.bincount(codes, minlength=size)
     common = np.argsort(-counts, kind="stable")[:MOST_IDS]
-    common = common[counts[common] >= FEWEST_ROWS_PER_ID]
+    common = common[counts[common] >= fewest_rows]
     slots = np.zeros(size, np.int64)
     slots[common] = np.arange(1, len(common) + 1)
     return slots

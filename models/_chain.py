@@ -5,6 +5,7 @@ from scipy import sparse
 
 from features.rows import Block
 from models import _gibbs
+from models._lanes import aligned
 
 REDUCE_FROM = 6  # ratings per table row
 PRIOR_COUNT, PRIOR_VARIANCE = 2.0, 0.003  # the variances' own prior
@@ -14,21 +15,8 @@ START_SPREAD = 0.05
 STRETCH_PRECISION = 16.0
 
 
-def aligned(rows: int, width: int) -> np.ndarray:
-    """Zeros whose rows start on cache lines."""
-    buffer = np.zeros(rows * width + 16, np.float32)
-    first = -buffer.ctypes.data % 64 // 4
-    return buffer[first : first + rows * width].reshape(rows, width)
-
-
 def compressed(matrix: sparse.csr_array | sparse.csc_array) -> tuple[np.ndarray, ...]:
     return matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32), matrix.data
-
-
-def used_rows(block: Block) -> tuple[sparse.csr_array, np.ndarray]:
-    """The block's matrix and index, less the table rows that no rating row points to."""
-    used = np.bincount(block.index, minlength=block.matrix.shape[0]) > 0
-    return block.matrix[used], (np.cumsum(used) - 1).astype(np.uint32)[block.index]
 
 
 class BlockChain:
@@ -38,11 +26,12 @@ class BlockChain:
     """
 
     def __init__(self, block: Block, width: int, rng: np.random.Generator) -> None:
-        matrix, self.index = used_rows(block)
+        block = block.compact()
+        matrix, self.index = block.matrix, block.index
         self.width = (0,) * width
         self.active = np.bincount(matrix.indices, minlength=matrix.shape[1]) > 0
         kinds = np.unique(block.kinds, return_inverse=True)[1] if block.kinds else 0
-        self.all_groups = np.zeros(matrix.shape[1], np.int64) + kinds
+        self.all_groups: np.ndarray = np.zeros(matrix.shape[1], np.int64) + kinds
         self.groups = self.all_groups[self.active]
         matrix = matrix[:, self.active]
         self.by_row, self.by_column = compressed(matrix), compressed(matrix.tocsc())

@@ -82,7 +82,8 @@ class ItemRegression:
         sample = seen[:: -(-len(seen) // MOST_SAMPLED_ITEMS)]
         _, first, user = np.unique(rows.user, return_index=True, return_inverse=True)
         inputs = (_who(rows[first], embeddings), user)
-        penalty = _penalties(*_moments(sample, starts, order, inputs, residuals), residuals.var())
+        grams, pulls = _moments(sample, starts, order, inputs, residuals)
+        penalty = _penalties(grams, pulls, residuals.var())
         weights, left_out = _regress(starts, order, inputs, residuals, penalty)
         return cls(weights), left_out
 

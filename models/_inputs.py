@@ -46,7 +46,7 @@ class ContextInputs:
         terms = gaussian.ridge_.terms(rows)
         side_columns = {}
         for block in rows.select(gaussian.blocks):
-            uses = (block.matrix != 0).T @ np.bincount(block.index, minlength=block.matrix.shape[0])
+            uses = block.uses()
             common = np.argsort(-uses, kind="stable")[:MOST_COLUMNS_PER_BLOCK]
             side_columns[block.name] = np.sort(common[uses[common] >= 0.005 * len(rows)])
             if block.role == "pair":
@@ -67,6 +67,17 @@ class ContextInputs:
         part = self.only(rows.user)
         return part._table(rows, part.gaussian.explain(rows), leave_out=False)
 
+    def raw_columns(self, rows: Rows, roles: Sequence[str] | None = None) -> dict[str, np.ndarray]:
+        """The commoner columns of the side tables."""
+        columns = {}
+        for block in rows.select(roles):
+            if block.name in self.side_columns:
+                chosen = self.side_columns[block.name]
+                dense = block.matrix[:, chosen][block.index].toarray(order="F")
+                for column, values in zip(chosen, dense.T, strict=True):
+                    columns[f"{block.name}/{block.columns[column]}"] = values
+        return columns
+
     def _table(self, rows: Rows, steps: Explanation, leave_out: bool) -> Table:
         gaussian = self.gaussian
         columns = {"guess": steps.mean, "guess variance": steps.variance, "content": steps.content}
@@ -83,10 +94,7 @@ class ContextInputs:
                 columns[f"{role} axis {axis + 1}"] = values[rows.ids(role)[0]]
         for block in rows.select(gaussian.blocks):
             columns |= {name: v[block.index] for name, v in expansion.summaries(block).items()}
-            chosen = self.side_columns[block.name]
-            dense = block.matrix[:, chosen][block.index].toarray(order="F")
-            for column, values in zip(chosen, dense.T, strict=True):
-                columns[f"{block.name}/{block.columns[column]}"] = values
+        columns |= self.raw_columns(rows)
         for name in [name for name in columns if f"{name}, user mean" in columns]:
             columns[f"{name}, against user"] = columns[name] - columns[f"{name}, user mean"]
         return Table(columns, steps.mean)
@@ -97,12 +105,12 @@ class ContextInputs:
         metric = gaussian.metric_
         described = context.describe(
             gaussian.histories_.starts,
-            (gaussian.target_, gaussian.content_, own[0][:, 2:] * metric, *own[1:]),
+            (gaussian.target_, gaussian.content_, own[0][:, 2:] * metric, *own[1:3]),
             (
                 steps.mean,
                 steps.content,
                 steps.points[0][:, 2:] * metric,
-                *steps.points[1:],
+                *steps.points[1:3],
                 steps.spans,
             ),
             leave_out,

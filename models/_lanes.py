@@ -1,6 +1,6 @@
 """A short float32 vector type for numba, held in SIMD registers.
 
-Gibbs sampling does billions of operations on vectors of 8 to 64 numbers. numba's loop vectoriser
+Factor models do billions of operations on vectors of 8 to 100 numbers. numba's loop vectoriser
 spends longer on set-up than on work at that length, so these map straight to LLVM's vectors.
 The width is the length of a tuple, which numba knows when it compiles.
 """
@@ -12,13 +12,15 @@ import zlib
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 
 from features import jit as compiling
 
+intrinsic: Any = extending.intrinsic  # callers pass values, not the types that it is declared with
 _FLOAT = ir.FloatType()
 _INDEX = ir.IntType(32)
 _FLAGS = ("contract", "nsz")
@@ -40,6 +42,13 @@ def jit(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that uses lanes, under a cache name that changes with this file."""
     function.__qualname__ += f"_{zlib.crc32(inspect.getsource(sys.modules[__name__]).encode())}"
     return compiling.jit(function)
+
+
+def aligned(rows: int, width: int) -> np.ndarray:
+    """Zeros whose rows start on cache lines."""
+    buffer = np.zeros(rows * width + 16, np.float32)
+    first = -buffer.ctypes.data % 64 // 4
+    return buffer[first : first + rows * width].reshape(rows, width)
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any, width: int) -> Any:
@@ -74,21 +83,38 @@ def store(_: Any, array: Any, row: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, array: Any, row: Any, width: Any) -> Any:
+    """Start to bring a row into the cache."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = _address(context, builder, signature, arguments, len(width))
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INDEX, _INDEX, _INDEX])
+        fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(fetch, [builder.bitcast(address, cgutils.voidptr_t), *map(_INDEX, (1, 3, 1))])
+
+    return types.void(array, row, width), generate
+
+
+@intrinsic
 def zeros(_: Any, width: Any) -> Any:
     vector = ir.VectorType(_FLOAT, len(width))
     return Lanes(len(width))(width), lambda *_: ir.Constant(vector, None)
 
 
 @intrinsic
-def dot(_: Any, left: Any, right: Any) -> Any:
+def lane_sum(_: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        product = builder.fmul(*arguments, flags=_FLAGS)
-        kind = ir.FunctionType(_FLOAT, [_FLOAT, product.type])
-        name = f"llvm.vector.reduce.fadd.v{left.width}f32"
+        kind = ir.FunctionType(_FLOAT, [_FLOAT, arguments[0].type])
+        name = f"llvm.vector.reduce.fadd.v{lanes.width}f32"
         total = cgutils.get_or_insert_function(builder.module, kind, name)
-        return builder.call(total, [_FLOAT(0), product], fastmath=("reassoc", "nsz"))
+        return builder.call(total, [_FLOAT(0), arguments[0]], fastmath=("reassoc", "nsz"))
 
-    return types.float32(left, right), generate
+    return types.float32(lanes), generate
+
+
+@compiling.inline
+def dot(left: Any, right: Any) -> Any:
+    return lane_sum(left * right)
 
 
 def _define(operation: Callable[..., Any], instruction: str) -> None:

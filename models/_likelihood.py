@@ -12,7 +12,7 @@ TINY = 1e-7
 
 @dataclass
 class Levels:
-    """An ordered probit: the rating is ``values[k]`` if score plus noise is in the k-th interval."""
+    """An ordered probit: the rating is ``values[k]`` if score plus noise is in interval k."""
 
     values: np.ndarray
     cuts: np.ndarray
@@ -24,6 +24,9 @@ class Levels:
         if len(values) > min(MOST_LEVELS, len(target) // FEWEST_RATINGS_PER_LEVEL):
             return None
         return cls(values, ndtri(np.cumsum(counts)[:-1] / len(target)))
+
+    def nearest(self, target: np.ndarray) -> np.ndarray:
+        return np.searchsorted((self.values[1:] + self.values[:-1]) / 2, target)
 
     def draw(
         self, level: np.ndarray, score: np.ndarray, precision: float, rng: np.random.Generator

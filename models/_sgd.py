@@ -1,8 +1,22 @@
-"""The SGD loop behind MF and FM with features."""
+"""The SGD loop behind MF and FM with features. Factors are padded with zeros to whole lanes."""
 
 import numpy as np
 
-from features.jit import inline, jit
+from features.jit import inline
+from models._lanes import jit, lane_sum, load, prefetch, store, zeros
+
+LANES = (0,) * 16
+AHEAD = 4  # rows
+
+
+@inline
+def _product(user_factors: np.ndarray, user: int, item_factors: np.ndarray, item: int) -> float:
+    count = user_factors.shape[1] // len(LANES)
+    total = zeros(LANES)
+    for part in range(count):
+        p = load(user_factors, user * count + part, LANES)
+        total += p * load(item_factors, item * count + part, LANES)
+    return lane_sum(total)
 
 
 @inline
@@ -42,21 +56,22 @@ def epoch(
     keep_user = np.float32(1) - step * decays[2]
     keep_item = np.float32(1) - step * decays[3]
     keep_weight = 1.0 - np.float64(weight_step) * decays[4]
-    scale = 1.0
+    scale, count = 1.0, user_factors.shape[1] // len(LANES)
     for row in range(len(target)):
         user, item = users[row], items[row]
-        dot = np.float32(0)
-        for f in range(user_factors.shape[1]):
-            dot += user_factors[user, f] * item_factors[item, f]
+        dot = _product(user_factors, user, item_factors, item)
         linear = np.float32(scale) * _linear(weights, indptr, indices, values, table_rows, row)
         error = target[row] - (user_bias[user] + item_bias[item] + dot + linear)
         user_bias[user] += bias_step * (error - decays[0] * user_bias[user])
         item_bias[item] += bias_step * (error - decays[1] * item_bias[item])
         push = step * error
-        for f in range(user_factors.shape[1]):
-            p, q = user_factors[user, f], item_factors[item, f]
-            user_factors[user, f] = keep_user * p + push * q
-            item_factors[item, f] = keep_item * q + push * p
+        coming = users[min(row + AHEAD, len(users) - 1)]
+        for part in range(count):
+            prefetch(user_factors, coming * count + part, LANES)
+            p = load(user_factors, user * count + part, LANES)
+            q = load(item_factors, item * count + part, LANES)
+            store(user_factors, user * count + part, keep_user * p + push * q)
+            store(item_factors, item * count + part, keep_item * q + push * p)
         scale *= keep_weight
         if abs(scale) < 1e-6:
             for k in range(len(weights)):
@@ -78,9 +93,7 @@ def predict(inputs: tuple, parameters: tuple) -> np.ndarray:
     out = np.empty(len(users), np.float32)
     for row in range(len(users)):
         user, item = users[row], items[row]
-        dot = np.float32(0)
-        for f in range(user_factors.shape[1]):
-            dot += user_factors[user, f] * item_factors[item, f]
+        dot = _product(user_factors, user, item_factors, item)
         linear = _linear(weights, indptr, indices, values, table_rows, row)
         out[row] = user_bias[user] + item_bias[item] + dot + linear
     return out

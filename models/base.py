@@ -24,8 +24,7 @@ class RatingModel(RegressorMixin, BaseEstimator):
     """A model over :class:`Rows`, where a rating of NaN marks a row that is only context.
 
     Subclasses work on standardised ratings, so that their defaults suit any scale. They may
-    record a validation error per epoch, sweep or tree in ``curve_``, and say how much each input
-    column matters in ``drivers_``.
+    record an error per epoch or tree in ``curve_``.
     """
 
     def fit(self, rows: Rows, ratings: np.ndarray) -> Self:

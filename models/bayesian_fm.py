@@ -7,9 +7,11 @@ import numpy as np
 from scipy import sparse
 
 from features import derived
+from features.histories import distinct_ratings
 from features.rows import Block, Rows
 from models import _gibbs
-from models._chain import BlockChain, aligned, compressed, used_rows
+from models._chain import BlockChain, compressed
+from models._lanes import aligned
 from models._likelihood import Levels
 from models.base import Count, RatingModel, SearchSpace
 
@@ -60,13 +62,16 @@ class BayesianFM(RatingModel):
             if derived.is_dense(rows, "item"):
                 self.sets_["item"] = derived.unit_rows(incidence.T.tocsr())
         self.periods_ = derived.Periods.learn(rows) if self.time else None
-        rated = np.flatnonzero(~np.isnan(target))
-        rated = rated[np.lexsort((rows.group[rated], rows.user[rated]))]
-        self._sample(rows[rated], target[rated].astype(np.float32))
+        rated, means = distinct_ratings(rows, target)
+        levels = Levels.of(target[~np.isnan(target)]) if self.ordinal else None
+        # The mean of a repeated pair may fall between levels.
+        self.levels_ = levels if levels and np.isin(means, levels.values).mean() > 0.9 else None
+        self._sample(rated, means.astype(np.float32))
 
     def _predict(self, rows: Rows) -> np.ndarray:
         order = np.argsort(rows.user, kind="stable")
-        tables = [(compressed(m), index) for m, index in map(used_rows, self._design(rows[order]))]
+        blocks = [block.compact() for block in self._design(rows[order])]
+        tables = [(compressed(block.matrix), block.index) for block in blocks]
         total = np.zeros(len(rows))
         for sample, bias in zip(self.samples_, self.biases_, strict=True):
             score = self._score(tables, [part.astype(np.float32) for part in sample])[1] + bias
@@ -89,8 +94,7 @@ class BayesianFM(RatingModel):
         tables = [(chain.by_row, chain.index) for chain in chains]
         sums, score = self._score(tables, [chain.vectors for chain in chains])
         errors, precisions = target - score, np.full(len(rows), LATENT_PRECISION, np.float32)
-        self.levels_ = Levels.of(target) if self.ordinal else None
-        level = np.searchsorted(self.levels_.values, target) if self.levels_ else target
+        level = self.levels_.nearest(target) if self.levels_ else target
         kept = self._kept_sweeps(sum(len(chain.all_groups) for chain in chains))
         self.samples_: list[list[np.ndarray]] = []
         self.biases_: list[float] = []

@@ -6,15 +6,20 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from features import derived
 from features.embeddings import Embeddings
 from features.histories import Histories, distinct_ratings, in_batches
 from features.rows import Rows
+from features.scaling import common_ids
 from models import _process
 from models._content import ItemRegression, Ridge
 from models.base import Count, RatingModel
 
+CORRECTION_SPREAD = 0.015  # the prior's, in variances of the ratings
+FEWEST_RATINGS_TO_CORRECT = 250
+CORRECTION_ROWS = 400_000
 EVIDENCE_STEPS = 10
 EVIDENCE_ROWS = 25_000
 EVIDENCE_SPAN = 64
@@ -28,7 +33,7 @@ class Explanation:
     content: np.ndarray
     mean: np.ndarray
     variance: np.ndarray
-    points: tuple[np.ndarray, np.ndarray, np.ndarray]
+    points: tuple[np.ndarray, ...]
     spans: np.ndarray
 
 
@@ -36,8 +41,9 @@ class GaussianResiduals(RatingModel):
     """A ridge on the side tables, a regression per item, then a Gaussian process per user.
 
     A user's residuals covary through a constant, the content prediction, the items' embeddings,
-    a shared group and closeness in time, with weights that maximise the likelihood. A history
-    longer than ``span`` is cut into pieces, so the cost stays linear in the number of ratings.
+    a shared group and closeness in time, with weights that maximise the likelihood. Pairs of
+    common items get a covariance of their own. A history longer than ``span`` is cut into
+    pieces, so the cost stays linear in the number of ratings.
     """
 
     def __init__(
@@ -58,20 +64,32 @@ class GaussianResiduals(RatingModel):
         self.embeddings_ = Embeddings.learn(context, context.select(self.blocks), self.implicit)
         self.day_ = derived.day_length(context)
         self.ridge_ = Ridge.fit(rows, rows.select(self.blocks), target)
-        shared = np.add.reduce(list(self.ridge_.terms(rows).values()))
+        shared = self.shared(rows)
         self.items_, self.item_term_ = ItemRegression.fit(
             rows, self.embeddings_, target - shared - self.ridge_.biases["user"][rows.user]
         )
         self.rated_, self.target_ = rows, target
         self.content_ = shared + self.item_term_
         self.histories_ = Histories.cut(rows, self.span)
+        self.slots_ = common_ids(rows.item, rows.n_items, FEWEST_RATINGS_TO_CORRECT)
         self._maximise_evidence()
+        if self.slots_.any():
+            self._correct_items()
+
+    def shared(self, rows: Rows) -> np.ndarray:
+        """The part of a prediction that comes from the side tables and the group."""
+        return np.add.reduce(list(self.ridge_.terms(rows).values()))
+
+    def ratings_of(self, rows: Rows) -> np.ndarray:
+        """The standardised rating of each row's pair, NaN where the fit saw none."""
+        found = pd.Index(self.rated_.pair).get_indexer(rows.pair)
+        return np.append(self.target_, np.nan)[found]
 
     def only(self, users: np.ndarray) -> Self:
         """A copy that knows the histories of ``users`` alone, and works on nothing else."""
         kept = np.flatnonzero(np.isin(self.rated_.user, users, kind="table"))
         part = copy(self)
-        part.rated_, part.target_ = self.rated_[kept], self.target_[kept]
+        part.rated_, part.target_ = self.rated_[kept].compact(), self.target_[kept]
         part.content_, part.item_term_ = self.content_[kept], self.item_term_[kept]
         part.histories_ = Histories.cut(part.rated_, self.span)
         return part
@@ -97,14 +115,19 @@ class GaussianResiduals(RatingModel):
         spans = self.histories_.own()
         return Explanation(terms, self.content_, self.content_ + mean, variance, process[1], spans)
 
-    def points(self, rows: Rows, content: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def points(self, rows: Rows, content: np.ndarray) -> tuple[np.ndarray, ...]:
         features = [np.ones(len(rows)), content, *self.embeddings_.of_items(rows).T]
         days = np.full(len(rows), np.nan) if rows.time is None else rows.time / self.day_
-        return np.stack(features, axis=1, dtype=np.float32), rows.group.astype(np.int32), days
+        return (
+            np.stack(features, axis=1, dtype=np.float32),
+            rows.group.astype(np.int32),
+            days,
+            self.slots_[rows.item],
+        )
 
     def _process(self) -> tuple:
         points = self.points(self.rated_, self.content_)
-        return self.histories_.starts, points, self.target_ - self.content_, self.weights_
+        return self.histories_.starts, points, self.target_ - self.content_, self.kernel_
 
     def _maximise_evidence(self) -> None:
         """Multiplicative updates of the covariance weights, on a sample of short spans."""
@@ -126,11 +149,21 @@ class GaussianResiduals(RatingModel):
         weights = np.full(points[0].shape[1] + _process.OTHER_WEIGHTS, 0.04)
         weights[-1] = 0.5
         weights *= residuals.var() + 1e-3
+        self.kernel_ = weights, np.zeros((self.slots_.max() + 1,) * 2)
         for _ in range(EVIDENCE_STEPS):
-            observed, expected = _process.evidence_terms(spans, points, residuals, weights)
+            observed, expected = _process.evidence_terms(spans, points, residuals, self.kernel_)
             weights *= np.clip((observed + 1) / (expected + 1), 0.2, 5)
             weights[-1] = max(weights[-1], 1e-3)
-        self.weights_ = weights
         # Scales the embeddings' axes by how much they matter, for finding a row's neighbours.
         axes, spread = weights[2 : points[0].shape[1]], points[0][:, 2:].var(axis=0)
         self.metric_ = np.sqrt(axes / (axes @ spread + 1e-9)).astype(np.float32)
+
+    def _correct_items(self) -> None:
+        """One shrunken scoring step for the covariance of each pair of common items."""
+        weights, corrections = self.kernel_
+        users = np.unique(self.rated_.user)[:: -(-len(self.rated_) // CORRECTION_ROWS)]
+        gradient, information = _process.correction_terms(*self.only(users)._process())
+        step = (gradient / (information + CORRECTION_SPREAD**-2))[1:, 1:]
+        # Taking away at most half of the noise keeps every covariance positive definite.
+        values, vectors = np.linalg.eigh(step)
+        corrections[1:, 1:] = vectors * np.maximum(values, -weights[-1] / 2) @ vectors.T

@@ -87,10 +87,7 @@ class Regressor(RatingModel):
 
 def fullest_columns(rows: Rows, most: int) -> list[np.ndarray]:
     """For each block, its columns among the ``most`` that are filled in the most rows."""
-    filled = [
-        np.bincount(block.index, minlength=block.matrix.shape[0]) @ (block.matrix != 0)
-        for block in rows.blocks
-    ]
+    filled = [block.uses() for block in rows.blocks]
     counts = np.concatenate([np.zeros(0), *filled])
     chosen = np.zeros(len(counts), bool)
     chosen[np.argsort(-counts, kind="stable")[:most]] = True

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from features.rows import Rows
 from models import _sgd
+from models._lanes import aligned
 from models.base import Amount, Count, RatingModel, SearchSpace, SettingError, stopping_rows
 
 STOPPING_SHARE = 0.1
@@ -79,9 +80,12 @@ class FeatureFM(RatingModel):
         rng = np.random.default_rng(self.seed)
         factors = []
         for codes, size in (rows.ids("user"), rows.ids("item")):
-            seen = np.bincount(codes, minlength=size)[:, None] > 0
-            start = rng.standard_normal((size, self.rank), np.float32)
-            factors.append(start * seen * np.float32(self.init_spread))
+            start = aligned(size, self.rank + -self.rank % len(_sgd.LANES))
+            rng.random(dtype=np.float32, out=start)
+            start -= 0.5
+            start *= 12**0.5 * self.init_spread
+            start[:, self.rank :] = start[np.bincount(codes, minlength=size) == 0] = 0
+            factors.append(start)
         width = sum(block.matrix.shape[1] for block in rows.select(self.blocks))
         user_bias, item_bias, weights = (
             np.zeros(size, np.float32) for size in (rows.n_users, rows.n_items, width)

@@ -86,8 +86,6 @@ class ContextTrees(SecondStage):
         kept = int(np.flatnonzero(np.array(curve) <= AS_GOOD * min(curve))[-1]) + 1
         self.booster_ = booster.model_to_string(num_iteration=kept)
         self.curve_ = [self.spread_ * error for error in curve]
-        gains = booster.feature_importance("gain", kept)
-        self.drivers_ = dict(zip(names, (gains / (gains.sum() or 1)).tolist(), strict=True))
 
     def _corrector(self) -> Callable[[Rows, np.ndarray], np.ndarray]:
         if not self.booster_:

@@ -1,6 +1,5 @@
 """The blend stage: linear blends of the models' out-of-fold predictions."""
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,12 +40,6 @@ def rmse(predictions: np.ndarray, ratings: np.ndarray) -> float:
     return float(np.sqrt(np.nanmean((predictions - ratings) ** 2)))
 
 
-def cross_parts(parts: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """For each part of the scored rows: the other parts' rows, and its own."""
-    for part in np.unique(parts[parts >= 0]):
-        yield (parts >= 0) & (parts != part), parts == part
-
-
 def fit_weights(
     predictions: dict[str, np.ndarray],
     ratings: np.ndarray,
@@ -59,40 +52,53 @@ def fit_weights(
     The candidates are one set of non-negative weights, one set per segment, and each model alone,
     so the blend never scores worse than its best member.
     """
-    members = tuple(predictions)
-    matrix = np.column_stack(list(predictions.values()))
+    members, labels = tuple(predictions), np.unique(parts[parts >= 0])
+    origin = float(ratings.mean())  # only for exact sums: each fit finds its own centre
+    moments = np.zeros((len(labels), len(SEGMENTS), len(members) + 2, len(members) + 2))
+    for n, part in enumerate(labels):
+        for code in range(len(SEGMENTS)):
+            rows = np.flatnonzero((parts == part) & (segment == code))
+            table = np.ones((len(members) + 2, len(rows)))
+            for column, values in enumerate((*predictions.values(), ratings), 1):
+                table[column] = values[rows] - origin
+            moments[n, code] = table @ table.T
 
-    def weighted(rows: np.ndarray, by_segment: bool) -> Blend:
-        if not rows.any():
-            return Blend.mean(members)
-        centre = float(ratings[rows].mean())
-        weights = np.tile(_solve(matrix[rows] - centre, ratings[rows] - centre), (len(SEGMENTS), 1))
-        for code in range(len(SEGMENTS) * by_segment):
-            own = rows & (segment == code)
-            if own.sum() >= FEWEST_ROWS_PER_SEGMENT:
-                weights[code] = _solve(matrix[own] - centre, ratings[own] - centre)
-        return Blend(members, centre, weights)
-
-    def validated(learn: Callable[[np.ndarray], Blend]) -> tuple[Blend, np.ndarray]:
+    def validated(by_segment: bool) -> tuple[Blend, np.ndarray]:
         blended = np.full(len(ratings), np.nan)
-        for others, own in cross_parts(parts):
-            columns = dict(zip(members, matrix[own].T, strict=True))
-            blended[own] = learn(others).apply(columns, segment[own])
-        return learn(parts >= 0), blended
+        for n, part in enumerate(labels):
+            blend = _weighted(members, origin, np.delete(moments, n, axis=0).sum(0), by_segment)
+            rows = np.flatnonzero(parts == part)
+            own = {name: predictions[name][rows] for name in blend.used()}
+            blended[rows] = blend.apply(own, segment[rows])
+        return _weighted(members, origin, moments.sum(0), by_segment), blended
 
     candidates = [(Blend.mean(members, (name,)), predictions[name]) for name in members]
-    candidates.append(validated(lambda rows: weighted(rows, by_segment=False)))
-    candidates.append(validated(lambda rows: weighted(rows, by_segment=True)))
+    candidates += [validated(by_segment=False), validated(by_segment=True)]
     return min(candidates, key=lambda candidate: rmse(np.clip(candidate[1], *scale), ratings))
 
 
-def _solve(predictions: np.ndarray, ratings: np.ndarray) -> np.ndarray:
-    """Non-negative least squares, through the small Gram matrix."""
-    count = predictions.shape[1]
-    gram = predictions.T @ predictions
+def _weighted(
+    members: tuple[str, ...], origin: float, moments: np.ndarray, by_segment: bool
+) -> Blend:
+    """From each segment's sums of products of: one, the predictions, and the rating."""
+    total = moments.sum(axis=0)
+    if not total[0, 0]:
+        return Blend.mean(members)
+    centre = total[0, -1] / total[0, 0]
+    centring = np.column_stack([np.full(len(members) + 1, -centre), np.eye(len(members) + 1)])
+    weights = []
+    for own in moments:
+        chosen = own if by_segment and own[0, 0] >= FEWEST_ROWS_PER_SEGMENT else total
+        weights.append(_solve(centring @ chosen @ centring.T, chosen[0, 0]))
+    return Blend(members, float(origin + centre), np.array(weights))
+
+
+def _solve(products: np.ndarray, rows: float) -> np.ndarray:
+    """Non-negative least squares of the last column on the others, from their products."""
+    gram, count = products[:-1, :-1], len(products) - 1
     size = np.trace(gram) / count
-    if not size:
+    if size <= 0:
         return np.full(count, 1 / count)
-    pull = size * (PULL_TO_EQUAL_WEIGHTS / len(ratings) / count + 1e-10)
+    pull = size * (PULL_TO_EQUAL_WEIGHTS / rows / count + 1e-9)
     root = np.linalg.cholesky(gram + pull * np.eye(count))
-    return nnls(root.T, np.linalg.solve(root, predictions.T @ ratings + pull / count))[0]
+    return nnls(root.T, np.linalg.solve(root, products[:-1, -1] + pull / count))[0]

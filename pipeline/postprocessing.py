@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pipeline.blending import cross_parts, rmse
+from pipeline.blending import rmse
 from pipeline.experience import Experience
 
 PUBLISHED_STRENGTH = 0.3
@@ -40,8 +40,9 @@ def fit_strength(
         return float(np.clip(pull[rows] @ error[rows] / size, 0, 1)) if size else 0.0
 
     adjusted = clipped.copy()
-    for others, own in cross_parts(parts):
-        adjusted[own] += strength(others) * pull[own]
+    for part in np.unique(parts[parts >= 0]):
+        own = parts == part
+        adjusted[own] += strength((parts >= 0) & ~own) * pull[own]
     if rmse(adjusted, ratings) < rmse(clipped, ratings):
         return strength(parts >= 0), adjusted
     return 0.0, clipped

@@ -32,7 +32,6 @@ class Fit:
     saved: bytes | None
     seconds: float
     curve: list[float]
-    drivers: dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ class Trained:
     """A model's predictions: out of fold (NaN for rows that no fold scores) and for the test rows.
 
     ``saved`` holds the packed models whose mean gives ``test``. ``curves`` has a learning curve
-    per fold and ``drivers`` the importance of each input column, where the model records them.
+    per fold, where the model records one.
     """
 
     name: str
@@ -51,7 +50,6 @@ class Trained:
     saved: list[bytes]
     seconds: float
     curves: list[list[float]]
-    drivers: dict[str, float]
 
 
 def train(
@@ -127,7 +125,6 @@ def fit(
         except SettingError as error:
             raise UserError(f"Model {name}: {error}.") from None
         curve = [float(error) for error in getattr(model, "curve_", [])]
-        drivers = getattr(model, "drivers_", {})
         if fold is not None:
             held_out = model.predict(problem.train[problem.folds.scored == fold])
         if keep and spec.is_own:
@@ -140,7 +137,7 @@ def fit(
             test = packing.unpack(saved).predict(problem.test)
     if not all(np.isfinite(part).all() for part in (held_out, test) if part is not None):
         raise UserError(f"Model {name} made a prediction that is not a number. Check its settings.")
-    return Fit(held_out, test, saved, time.perf_counter() - start, curve, drivers)
+    return Fit(held_out, test, saved, time.perf_counter() - start, curve)
 
 
 def _from_files(
@@ -152,7 +149,7 @@ def _from_files(
     out_of_fold = outside.out_of_fold(paths["out_of_fold"], problem)
     test = outside.for_test(paths["test"], count, form) if count else np.zeros(0)
     settings = spec.settings | {"checksum": keys.key(out_of_fold, test)[:8]}
-    return Trained(name, spec.kind, settings, out_of_fold, test, [], 0.0, [], {})
+    return Trained(name, spec.kind, settings, out_of_fold, test, [], 0.0, [])
 
 
 def _gather(name: str, spec: ModelSpec, model: Any, fits: list[Fit], problem: Problem) -> Trained:
@@ -172,5 +169,4 @@ def _gather(name: str, spec: ModelSpec, model: Any, fits: list[Fit], problem: Pr
         saved=[fit.saved for fit in fits if fit.saved is not None],
         seconds=sum(fit.seconds for fit in fits),
         curves=[fit.curve for fit in folds if fit.curve],
-        drivers=fits[0].drivers,
     )

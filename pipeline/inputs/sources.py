@@ -20,7 +20,7 @@ from pipeline.errors import UserError
 from pipeline.inputs import limits
 
 DESCRIPTION_FILE = "competition.toml"
-OUTPUT_FOLDERS = {"build", "reports", "submissions"}
+OUTPUT_FOLDERS = {"build", "history", "reports", "submissions"}
 FOLDER_DEPTH = 4
 TEXT_SUFFIXES = {".csv", ".tsv", ".tab", ".psv", ".txt", ".dat"}
 MOVIELENS_SUFFIXES = {".data", ".base", ".train", ".test", ".item", ".user"}

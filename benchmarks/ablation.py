@@ -1,0 +1,110 @@
+"""What each model and each kind of feature adds. Every figure is on held-out training rows."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from benchmarks import datasets
+from benchmarks.bench import Bench, Row
+from features import context
+from features.rows import Rows
+from models.base import RatingModel
+from models.bayesian_fm import BayesianFM
+from models.trees import ContextTrees
+from pipeline import blending, stages
+from pipeline.options import Options
+from pipeline.results import Results
+
+FAMILIES = {
+    "summaries of the user's ratings": context.NAMES[:6] + context.NAMES[18:26],
+    "summaries by group": context.GROUP_NAMES,
+    "neighbours": context.NEIGHBOUR_NAMES,
+    "ratings close in time": context.TIME_NAMES,
+    "all context features": context.NAMES,
+}
+
+
+class BlindTrees(ContextTrees):
+    """Trees that are not shown the ``hidden`` features."""
+
+    hidden: tuple[str, ...] = ()
+
+    def _learn(self, rows: Rows, names: list[str], matrix: np.ndarray, *rest: object) -> None:
+        matrix[:, np.isin(names, self.hidden)] = 0
+        super()._learn(rows, names, matrix, *rest)
+
+
+def ablation(bench: Bench) -> Iterator[Row]:
+    """``loss`` is the RMSE lost without the part. Fits of the earlier sections are reused."""
+    with bench.scratch() as folder:
+        cases: list[tuple[str, Path, str | None, str]] = [
+            (bench.emi_split(folder), folder / "data", None, "best")
+        ]
+        if archive := bench.archive(datasets.MOVIELENS):
+            cases.append(("MovieLens 100K, u5", archive, "u5", "default"))
+        for label, data, split, preset in cases:
+            [preset] = bench.presets(preset)
+            options = Options(data, bench.run_folder(preset, data), preset, split, bench.jobs)
+            results = stages.run(options)
+            with threadpool_limits(1):
+                for row in (*_models(results), *_features(results, bench)):
+                    yield {"data": label} | row
+
+
+def _models(results: Results) -> Iterator[Row]:
+    problem, segment = results.problem, results.known.segment
+
+    def blended(without: str) -> float:
+        members = {m.name: m.out_of_fold for m in results.models if m.name != without}
+        scored = blending.fit_weights(
+            members, problem.ratings, segment, problem.folds.parts, problem.scale
+        )[1]
+        return blending.rmse(np.clip(scored, *problem.scale), problem.ratings)
+
+    whole = blended("")
+    for model in results.models:
+        alone = blending.rmse(results.entry(model.name).out_of_fold, problem.ratings)
+        yield {
+            "of": "blend",
+            "part": model.name,
+            "rmse": alone,
+            "loss": blended(model.name) - whole,
+        }
+
+
+def _features(results: Results, bench: Bench) -> Iterator[Row]:
+    """On the first fold, with short fits."""
+    problem, rows = results.problem, results.problem.rows
+    scored = np.flatnonzero(problem.folds.scored == 0)
+
+    def error(model: RatingModel, shown: Rows = rows) -> float:
+        predictions = model.fit(shown, problem.visible(0)).predict(shown[scored])
+        return blending.rmse(np.clip(predictions, *problem.scale), problem.ratings[scored])
+
+    def trees(hidden: tuple[str, ...] = ()) -> BlindTrees:
+        model = BlindTrees(trees=bench.iterations(200), learning_rate=0.1)
+        model.hidden = hidden
+        return model
+
+    def factors(**settings: bool) -> BayesianFM:
+        return BayesianFM(rank=7, sweeps=bench.iterations(60), **settings)
+
+    fewer = {
+        f"table {block.name}": replace(rows, blocks=tuple(b for b in rows.blocks if b is not block))
+        for block in rows.blocks
+    }
+    if rows.time is not None:
+        fewer["time"] = replace(rows, time=None)
+    changes = {
+        "lightgbm": (trees, {name: trees(hidden) for name, hidden in FAMILIES.items()}),
+        "bayesian_fm": (factors, {s: factors(**{s: False}) for s in ("implicit", "ordinal")}),
+    }
+    for name, (usual, others) in changes.items():
+        whole = error(usual())
+        errors = {part: error(usual(), shown) for part, shown in fewer.items()}
+        errors |= {part: error(model) for part, model in others.items()}
+        for part, without in errors.items():
+            yield {"of": name, "part": part, "rmse": without, "loss": without - whole}
