@@ -59,8 +59,9 @@ def _models(results: Results) -> Iterator[Row]:
 
     def blended(without: str) -> float:
         members = {m.name: m.out_of_fold for m in results.models if m.name != without}
+        plain = tuple(m.name for m in results.models if m.name in members and m.kind != "mean")
         scored = blending.fit_weights(
-            members, problem.ratings, segment, problem.folds.parts, problem.scale
+            members, problem.ratings, segment, problem.folds.parts, problem.scale, plain
         )[1]
         return blending.rmse(np.clip(scored, *problem.scale), problem.ratings)
 

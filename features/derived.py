@@ -10,15 +10,18 @@ from scipy import sparse
 
 from features.rows import Block, Rows
 
-DENSE_FROM = 8  # rows per id
+DENSE, DENSE_AMONG_GROUPS = 2, 8  # rows per id
 MOST_PERIODS = 200
 ROWS_PER_VISIT = 4
 DAY = 86400.0
 
 
 def is_dense(rows: Rows, role: str) -> bool:
-    """Whether the average user, or item, has enough rows to be described by them."""
-    return len(rows) >= DENSE_FROM * rows.ids(role)[1]
+    """Whether the average user, or item, has enough rows for their set to say something.
+
+    Where rows have groups, a short set says little that the groups do not.
+    """
+    return len(rows) >= (DENSE_AMONG_GROUPS if rows.n_groups > 1 else DENSE) * rows.ids(role)[1]
 
 
 def one_hot(name: str, codes: np.ndarray, size: int) -> Block:

@@ -7,7 +7,7 @@ from features.rows import Block
 from models import _gibbs
 from models._lanes import aligned
 
-REDUCE_FROM = 6  # ratings per table row
+REDUCE_FROM = 6  # ratings per entry of the table
 PRIOR_COUNT, PRIOR_VARIANCE = 2.0, 0.003  # the variances' own prior
 START_VARIANCE = 0.01
 WEAK_START_VARIANCE = {"set": 0.005, "period": 0.002, "visit": 0.002}
@@ -47,7 +47,8 @@ class BlockChain:
         self.variances = np.full_like(
             self.centres, WEAK_START_VARIANCE.get(block.role, START_VARIANCE)
         )
-        self.reduces = len(self.index) >= REDUCE_FROM * n_rows and matrix.nnz > 1.5 * n_rows
+        visits = np.diff(self.starts) @ np.diff(matrix.indptr)  # per sweep, without reducing
+        self.reduces = bool(visits >= REDUCE_FROM * matrix.nnz and matrix.nnz > 1.5 * n_rows)
         self.one_hot = not block.kinds and matrix.nnz == n_rows == n_features
         size = n_rows * self.reduces
         means, spreads, pulls = (aligned(n, width) for n in (size, size * width, size))

@@ -13,6 +13,8 @@ from models.gaussian import Explanation, GaussianResiduals
 
 MOST_COLUMNS_PER_BLOCK = 100
 EMBEDDING_COLUMNS = 8
+FEWEST_NEW_USERS = 0.05
+BARE_ROWS_PER_USER = 5
 
 
 @dataclass(frozen=True)
@@ -56,15 +58,12 @@ class ContextInputs:
                     per_user |= _across_rows(name, values, rows.user, counts)
         return cls(gaussian, per_user, item_rows, item_ratings, side_columns)
 
-    def only(self, users: np.ndarray) -> "ContextInputs":
-        return replace(self, gaussian=self.gaussian.only(users))
-
     def of_rated(self) -> Table:
         """For ``gaussian.rated_``, each row from the others."""
         return self._table(self.gaussian.rated_, self.gaussian.explain_rated(), leave_out=True)
 
     def of(self, rows: Rows) -> Table:
-        part = self.only(rows.user)
+        part = replace(self, gaussian=self.gaussian.only(rows.user))
         return part._table(rows, part.gaussian.explain(rows), leave_out=False)
 
     def raw_columns(self, rows: Rows, roles: Sequence[str] | None = None) -> dict[str, np.ndarray]:
@@ -133,7 +132,8 @@ def _across_rows(
 class SecondStage(RatingModel):
     """A model that learns the Gaussian model's errors from :class:`ContextInputs`.
 
-    It trains on the ratings of as many users as make up ``most_rows``.
+    It trains on the ratings of as many users as make up ``most_rows``. Where many unrated rows
+    are by new users, it also trains on rows stripped of their user's history.
     """
 
     blocks: Sequence[str] | None
@@ -143,14 +143,31 @@ class SecondStage(RatingModel):
     def _fit(self, rows: Rows, target: np.ndarray) -> None:
         rng = np.random.default_rng(self.seed)
         self.inputs_ = ContextInputs.fit(GaussianResiduals(self.blocks), rows, target)
-        counts = np.bincount(self.inputs_.gaussian.rated_.user)
+        gaussian = self.inputs_.gaussian
+        parts = self._lessons(gaussian.rated_.user, rows.user[np.isnan(target)], rows.n_users, rng)
+        tables = [
+            replace(self.inputs_, gaussian=gaussian.part(kept, span)).of_rated()
+            for kept, span in zip(parts, (gaussian.span, 1), strict=True)
+            if len(kept)
+        ]
+        names, guess = list(tables[0].columns), np.concatenate([table.guess for table in tables])
+        matrix, taught = np.concatenate([table.matrix() for table in tables]), np.concatenate(parts)
+        del tables
+        errors = (gaussian.target_[taught] - guess).astype(np.float32)
+        self._learn(gaussian.rated_[taught], names, matrix, errors, rng)
+
+    def _lessons(
+        self, rated: np.ndarray, unrated: np.ndarray, n_users: int, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The rated rows to train on with their user's history, and those to train on without."""
+        counts = np.bincount(rated, minlength=n_users)
         users = rng.permutation(np.flatnonzero(counts))
-        sample = self.inputs_.only(users[np.cumsum(counts[users]) - counts[users] < self.most_rows])
-        table = sample.of_rated()
-        names, errors = list(table.columns), sample.gaussian.target_ - table.guess
-        matrix = table.matrix()
-        del table
-        self._learn(sample.gaussian.rated_, names, matrix, errors.astype(np.float32), rng)
+        chosen = users[np.cumsum(counts[users]) - counts[users] < self.most_rows]
+        whole = np.flatnonzero(np.isin(rated, chosen, kind="table"))
+        lacking = np.sum(counts[unrated] == 0) / max(len(unrated), 1) - np.mean(counts[rated] == 1)
+        # Many bare rows of one user would teach a model to recognise that user.
+        chance = np.minimum(lacking, BARE_ROWS_PER_USER / counts[rated[whole]])
+        return whole, whole[rng.random(len(whole)) < chance * (lacking > FEWEST_NEW_USERS)]
 
     def _predict(self, rows: Rows) -> np.ndarray:
         correct = self._corrector()

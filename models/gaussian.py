@@ -87,11 +87,14 @@ class GaussianResiduals(RatingModel):
 
     def only(self, users: np.ndarray) -> Self:
         """A copy that knows the histories of ``users`` alone, and works on nothing else."""
-        kept = np.flatnonzero(np.isin(self.rated_.user, users, kind="table"))
+        return self.part(np.isin(self.rated_.user, users, kind="table").nonzero()[0], self.span)
+
+    def part(self, kept: np.ndarray, span: int) -> Self:
+        """A copy with just the ``kept`` places of ``rated_``, in spans of at most ``span``."""
         part = copy(self)
         part.rated_, part.target_ = self.rated_[kept].compact(), self.target_[kept]
         part.content_, part.item_term_ = self.content_[kept], self.item_term_[kept]
-        part.histories_ = Histories.cut(part.rated_, self.span)
+        part.histories_ = Histories.cut(part.rated_, span)
         return part
 
     def explain(self, rows: Rows) -> Explanation:

@@ -99,13 +99,14 @@ def blend(results: Results) -> None:
     for name, members in spec.means.items():
         add(name, Blend.mean(tuple(members)))
     learners = [model.name for model in results.models if model.kind != "mean"]
-    results.blend = add("mean", Blend.mean(tuple(spec.members or learners or out_of_fold)))
+    plain = tuple(spec.members or learners or out_of_fold)
+    results.blend = add("mean", Blend.mean(plain))
     if spec.method == "weights":
         candidates = {name: out_of_fold[name] for name in spec.members or out_of_fold}
         results.blend = add(
             "blend",
             *blending.fit_weights(
-                candidates, problem.ratings, segment, problem.folds.parts, problem.scale
+                candidates, problem.ratings, segment, problem.folds.parts, problem.scale, plain
             ),
         )
 

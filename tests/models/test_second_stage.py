@@ -60,3 +60,13 @@ def test_attention_makes_use_of_ratings_given_after_training():
     model = planted.model_of("attention").fit(rows, fewer)
     before, after = (m.predict(test) - truth for m in (model, model.with_ratings(rows, ratings)))
     assert after.std() < 0.92 * before.std()
+
+
+def test_new_users_in_the_context_add_rows_without_history():
+    rated, model = np.repeat(np.arange(100), 20), planted.model_of("network")
+    known, new = (
+        model._lessons(rated, unrated, 200, np.random.default_rng(0))
+        for unrated in (np.arange(100), np.arange(200))
+    )
+    assert (len(known[0]), len(known[1])) == (2000, 0)
+    assert len(new[1]) == pytest.approx(500, rel=0.15)

@@ -29,7 +29,7 @@ def test_new_items_get_weights_of_their_own():
 
 def test_the_blends_score_is_cross_validated():
     ratings, *useless = noise(201)
-    predictions = {str(n): column for n, column in enumerate(useless)}
+    predictions = {str(n): 10 * column for n, column in enumerate(useless)}
     blend, validated = blending.fit_weights(predictions, ratings, KNOWN, PARTS, WIDE)
     in_sample = blending.rmse(blend.apply(predictions, KNOWN), ratings)
     assert in_sample < ratings.std() < blending.rmse(validated, ratings)
