@@ -6,11 +6,12 @@ import pandas as pd
 from features.tables import SideTable
 from pipeline.errors import UserError
 from pipeline.inputs.description import OpenChoice, Roles
-from pipeline.inputs.ids import among, canonical, check_zeros, pair_patterns, split_pairs
+from pipeline.inputs.ids import among, canonical, check_notation, pair_patterns, split_pairs
 from pipeline.inputs.names import ROLE_NAMES, likeliest, plain
 from pipeline.inputs.roles import check_twins, head, in_named_order, is_time
 from pipeline.inputs.table import Table
 
+FEWEST_TO_TELL = 20  # test rows, below which ids may fit the other way round by chance
 REPEATING = 1.5  # ratings per id, above which a test file should share ids with the training file
 
 
@@ -90,9 +91,11 @@ def check_test_ids(
     cold: bool,
 ) -> None:
     """No match at all is a mistake, unless something explains why every id should be new."""
+    if not (cold or (train.has_header and test.has_header)):
+        _check_order(train, test, trained, asked)
     for role, seen in trained.items():
         new = asked[role].drop_duplicates()
-        check_zeros(role, (train.name, seen), (test.name, new))
+        check_notation(role, (train.name, seen), (test.name, new))
         pools = [seen, *(side.ids[role] for side in sides if role in side.keys)]
         expected = cold or len(train) < REPEATING * len(seen)
         if not expected and not any(among(new, pool).any() for pool in pools):
@@ -101,3 +104,18 @@ def check_test_ids(
                 f"{new.iloc[0]!r}, against {seen.iloc[0]!r}. If every {role} really is new, set "
                 'validation.scheme = "cold" in competition.toml.'
             )
+
+
+def _check_order(
+    train: Table, test: Table, trained: dict[str, pd.Series], asked: pd.DataFrame
+) -> None:
+    """Columns that were named by their position may hold the user and the item the other way."""
+    usual, swapped = (
+        np.mean(among(asked[user], trained["user"]) & among(asked[item], trained["item"]))
+        for user, item in (("user", "item"), ("item", "user"))
+    )
+    if swapped >= 0.95 and swapped - usual > 0.1 and len(asked) >= FEWEST_TO_TELL:
+        raise UserError(
+            f"{test.name} seems to have the user and the item in the other order than "
+            f"{train.name}. Give both files a header, or set columns in competition.toml."
+        )

@@ -91,7 +91,7 @@ def _parts(cell: str) -> tuple[str, ...]:
         parts = re.findall(r"""["']name["']: ["'](.*?)["'][,}]""", cell)
     else:
         parts = cell.strip("[]{}").split(next((mark for mark in "|;" if mark in cell), ","))
-    return tuple(dict.fromkeys(filter(None, (part.strip(" '\"") for part in parts))))
+    return tuple(dict.fromkeys(filter(None, (part.strip(" '\"").capitalize() for part in parts))))
 
 
 def _numeric_order(table: Table, column: str) -> list[str]:
@@ -136,14 +136,19 @@ def _numbers(table: Table, column: str) -> np.ndarray:
 def _categories(table: Table, column: str) -> pd.Categorical:
     codes, cells = table.distinct(column)
     _check_categories(table, column, len(cells))
-    names = canonical(cells.str.normalize("NFKC"))
-    names = names.mask(names.str.lower().isin(["true", "false"]), names.str.lower())
-    return pd.Categorical(names.mask(is_missing(cells))).take(codes)
+    return pd.Categorical(_spelt_alike(cells).mask(is_missing(cells))).take(codes)
+
+
+def _spelt_alike(cells: pd.Series) -> pd.Series:
+    """One spelling for ``male``, ``Male`` and ``MALE``, whichever file they are met in."""
+    words = cells.str.normalize("NFKC").str.replace(r"\s+", " ", regex=True).str.strip()
+    return canonical(words).str.capitalize()
 
 
 def _ordered(table: Table, column: str, levels: list[str]) -> pd.Categorical:
     found = _categories(table, column)
-    ordered = found.set_categories(list(dict.fromkeys(levels)), ordered=True)
+    typed = dict(zip(_spelt_alike(pd.Series(levels, dtype="str")), levels, strict=True))
+    ordered = found.set_categories(list(typed), ordered=True).rename_categories(typed)
     table.reject(ordered.isna() & ~found.isna(), column, "is not among the column's levels")
     return ordered
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from features.tables import Dataset, Ratings, SideTable
 from pipeline.errors import UserError
-from pipeline.inputs import demo, emi, ids, notes, ratings, records, sides
+from pipeline.inputs import demo, emi, ids, notes, ratings, sides
 from pipeline.inputs.asked import align, check_test_ids, find_test_ids
 from pipeline.inputs.description import Description, parse_description
 from pipeline.inputs.discovery import find_files
@@ -55,19 +55,21 @@ def load(source: Path | None, split: str | None = None, published: bool = False)
 def open_source(source: Path) -> tuple[Folder, Description]:
     """The source's files, and its own description if it has one."""
     if path := description_path(source):
-        description = _parse(str(path), single_file(path).read())
+        description = parse_description(str(path), single_file(path).text())
         source = path.parent / description.data
         files = [file for file in files_in(source) if file.on_disk != path]
     else:
-        files = files_in(source)
-        packed = next((file for file in files if file.name == DESCRIPTION_FILE), None)
-        description = _parse(packed.name, packed.read()) if packed else Description()
-        files = [file for file in files if file is not packed]
+        files, description = files_in(source), Description()
+        packed = [file for file in files if file.base == DESCRIPTION_FILE]
+        if len(packed) == 1 and not source.is_dir():
+            description = parse_description(packed[0].name, packed[0].text())
+            inside = packed[0].name[: -len(DESCRIPTION_FILE)]  # as in a zipped folder
+            files = [
+                replace(file, name=file.name.removeprefix(inside))
+                for file in files
+                if file.name.startswith(inside) and file is not packed[0]
+            ]
     return Folder(str(source), files, source if source.is_dir() else None), description
-
-
-def _parse(name: str, content: bytes) -> Description:
-    return parse_description(name, records.to_utf8(name, content).decode())
 
 
 def read_competition(
@@ -110,6 +112,8 @@ def read_competition(
         check_test_ids(train, test, trained, test_ids, side_tables, cold)
         unknown = {role: 1 - ids.among(test_ids[role], trained[role]).mean() for role in trained}
         lines += notes.testing(test, test_ratings is not None, unknown)
+        if test_ratings is not None:
+            lines += notes.overlap(ids.rated_before(test_ids, train_ids))
     else:
         test_rows = Ratings(train_rows.roles.iloc[:0], train_rows.values.iloc[:0])
         lines.append("No test file: the run validates and saves its models.")
@@ -122,6 +126,8 @@ def read_competition(
         for role in trained:
             typed_ids[role] |= ids.spellings(test, getattr(roles, role))
     train_rows = replace(train_rows, roles=train_rows.roles.assign(rating=rating))
+    description.remembered.code_page = folder.code_page
+    lines += side_lines + notes.submission(description) + notes.code_pages(folder, description)
     return Competition(
         name=description.name,
         synthetic=False,
@@ -133,7 +139,7 @@ def read_competition(
         titles=titles,
         typed_ids=typed_ids,
         labels=labels,
-        notes=[*lines, *side_lines, *notes.submission(description), *notes.unused(folder)],
+        notes=lines + notes.unused(folder),
         files=sorted({file.on_disk for file in folder.used.values() if file.on_disk}),
     )
 
@@ -179,13 +185,14 @@ def _read_sides(
     built: dict[str, SideTable] = {}
     titles: dict[str, str] = {}
     lines = []
-    for spec in description.sides:
-        table = folder.read(spec)
+    for table, (spec, *parts) in sides.read_joined(folder, description.sides):
         if "group" in spec.keys and "group" not in known:
             raise UserError(f"{table.name} is keyed by group, but no column has that role.")
         spec.name = spec.name or folder.stem(spec.file)
         spec.name = spec.file if spec.name in built else spec.name
         sides.settle_side(table, spec, description)
+        for part in parts:
+            part.name, part.types, part.levels = spec.name, spec.types, spec.levels
         side, kept = sides.build_side(table, spec, description)
         sides.check_side_ids(table.name, side, known, description.train.file)
         if spec.title and side.keys == ("item",):

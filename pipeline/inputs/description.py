@@ -150,6 +150,7 @@ class Remembered(Section):
     """What a later prediction needs to know of files that it cannot see."""
 
     published: bool = False
+    code_page: str | None = None
     id_digits: dict[str, int] = {}  # the width of zero-padded ids; 0 for plain whole numbers
     dated: bool | None = None  # whether times are dates, rather than small numbers
     test_digest: str = ""

@@ -39,6 +39,9 @@ def find_files(folder: Folder, description: Description, split: str | None) -> N
         folder.use(description.train.file)
     if description.test is None:
         description.test = _test(folder) or form.sample or False
+        for name in [] if description.test else folder.workbooks:
+            if folder.name_words(name) & TEST_WORDS:
+                raise UserError(f"{name} is a workbook. Save it as CSV to have its rows predicted.")
 
 
 def _named(folder: Folder, wanted: set[str], but: set[str] = ANSWER_WORDS) -> list[str]:

@@ -30,8 +30,9 @@ def emi(folder: Path) -> Path:
     client = shutil.which("kaggle") or shutil.which("kaggle", path=Path(sys.executable).parent)
     if client is None:
         raise UserError(
-            "The Kaggle client is not installed. Install it with `pip install kaggle`, or download "
-            f"the data at https://www.kaggle.com/c/{COMPETITION}/data and save it as {target}."
+            "The Kaggle client is not installed. Install it with `pip install kaggle` (with Make, "
+            "add EXTRAS=kaggle), or download the data at "
+            f"https://www.kaggle.com/c/{COMPETITION}/data and save it as {target}."
         )
     with tempfile.TemporaryDirectory() as scratch:
         command = [client, "competitions", "download", "-c", COMPETITION, "-p", scratch]
@@ -61,11 +62,12 @@ def _kaggle_advice(output: str) -> str:
         return f"Kaggle refused the download. Accept the competition's rules at {RULES_URL} first."
     if any(sign in said for sign in ("401 ", "unauthorized", "kaggle.json", "authenticat")):
         return (
-            "The Kaggle client is not logged in. Create an API token at "
-            "https://www.kaggle.com/settings and store it as that page says, then try again."
+            "The Kaggle client is not logged in. Run `kaggle auth login`, or create an API token "
+            "at https://www.kaggle.com/settings and store it as that page says, then try again."
         )
-    last = output.strip().splitlines()[-1:] or ["it gave no reason"]
-    return f"The Kaggle client did not download {COMPETITION}: {last[0]}"
+    lines = output.strip().splitlines() or ["it gave no reason"]
+    causes = [line for line in lines if "Error" in line] or lines  # general advice follows these
+    return f"The Kaggle client did not download {COMPETITION}: {causes[-1]}"
 
 
 def movielens(folder: Path, url: str = MOVIELENS_URL) -> Path:

@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 
 from pipeline.errors import UserError
-from pipeline.inputs import records
 from pipeline.inputs.columns import typed_columns
 from pipeline.inputs.description import Columns, ColumnType, Side
 from pipeline.inputs.names import plain
@@ -71,7 +70,7 @@ def clean(table: Table, side: Side, published: bool) -> pd.DataFrame:
 def _users(values: pd.DataFrame, published: bool) -> pd.DataFrame:
     if "REGION" in values:
         values["REGION"] = _reworded(
-            values["REGION"], lambda text: text.replace("North I", "Northern I")
+            values["REGION"], lambda text: re.sub("North(ern)? i", "Northern I", text)
         )
     if "MUSIC" in values:
         values["MUSIC"] = _reworded(values["MUSIC"], lambda text: text.split(" than other")[0])
@@ -143,8 +142,7 @@ def _on_scale(column: pd.Series, scale: dict[str, str]) -> pd.Series:
 
 def question_wordings(file: File) -> dict[str, str]:
     """UserKey.csv has no header and unquoted commas, and two texts sit one row too high."""
-    lines = records.to_utf8(file.name, file.read()).decode().splitlines()
-    rows = (re.split(r"[,;\t]", line, maxsplit=1) for line in lines)
+    rows = (re.split(r"[,;\t]", line, maxsplit=1) for line in file.text().splitlines())
     labels = {
         row[0].strip('" '): re.split(r"[-(] ?Thinking now", row[1])[0].strip('" -')
         for row in rows

@@ -9,6 +9,8 @@ from pipeline.inputs.sources import TABLE_SUFFIXES, File, single_file
 from pipeline.inputs.table import Table, read_table
 
 NOT_TABLES = {"readme", "license", "licence", "requirements", "changelog"}
+HALVES = {"train", "test"}
+WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xls", ".ods"}
 
 
 class Folder:
@@ -17,8 +19,13 @@ class Folder:
         self.files = {file.name: file for file in files}
         self.used: dict[str, File] = {}
         self.unused: dict[str, str] = {}  # why, for files that were looked at
+        self.code_page: str | None = None  # that of the first file read that had one
+        self.guessed: dict[str, str] = {}  # by file, the code pages that were not stated
         self._previews: dict[str, Table | UserError] = {}
         self.tables = self._distinct_tables()
+        self._halved = {PurePosixPath(name).parent.name.lower() for name in self.tables} >= HALVES
+        self.workbooks = [file.name for file in files if file.suffix in WORKBOOK_SUFFIXES]
+        self.unused |= dict.fromkeys(self.workbooks, "save a workbook as CSV to have it read")
 
     def _distinct_tables(self) -> list[str]:
         """Table files, less the copies that unpacking an archive beside itself leaves."""
@@ -43,7 +50,12 @@ class Folder:
         return self.files[name]
 
     def read(self, spec: FileSpec) -> Table:
-        return read_table(self.use(spec.file), spec)
+        table = read_table(self.use(spec.file), spec, code_page=self.code_page)
+        if table.code_page and not spec.encoding:
+            self.guessed[spec.file] = table.code_page
+        if table.code_page and not self.code_page:
+            self.code_page, self._previews = table.code_page, {}
+        return table
 
     def preview(self, name: str) -> Table:
         found = self._try_preview(name)
@@ -54,7 +66,7 @@ class Folder:
     def _try_preview(self, name: str) -> Table | UserError:
         if name not in self._previews:
             try:
-                self._previews[name] = read_table(self.files[name], preview=True)
+                self._previews[name] = read_table(self.files[name], None, True, self.code_page)
             except UserError as error:
                 self._previews[name] = error
                 self.unused[name] = str(error)
@@ -84,7 +96,10 @@ class Folder:
         return PurePosixPath(self.files[name].base).stem
 
     def name_words(self, name: str) -> set[str]:
-        return set(words(PurePosixPath(name).name))
+        """The words of a file's name, and of its folder where there are train/ and test/."""
+        path = PurePosixPath(name)
+        own, parent = set(words(path.name)), path.parent.name.lower()
+        return own | {parent} if self._halved and parent in HALVES and not own & HALVES else own
 
     def published_split(self, split: str) -> tuple[str, str]:
         """The training and test files of a split such as ``u1``."""

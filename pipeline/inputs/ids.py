@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,10 @@ from pipeline.inputs.table import Table
 
 NO_ID = ["", "-", "?"]
 _ZERO_PADDED = r"0[0-9]+"
+_NOTATIONS = (
+    (_ZERO_PADDED, r"^0+([0-9])", "its ids have lost their leading zeros"),
+    (r"[1-9][0-9]{0,2}(?:[,. '][0-9]{3})+", r"[,. ']([0-9])", "the latter sets off thousands"),
+)
 # As R and NumPy write whole numbers, and spreadsheets those that are too short to be rounded.
 _EXPONENT = r"[0-9]e\+1[0-5]|[0-9](?:\.[0-9]+)?[eE]\+0[0-9]"
 _PAIR = re.compile(r"([A-Za-z]*)([0-9]+)([-_:|/x ,;]+[A-Za-z]*)([0-9]+)")
@@ -56,19 +61,38 @@ def among(ids: pd.Series, known: pd.Series) -> np.ndarray:
     return np.array(pc.is_in(wanted, value_set=pc.unique(pool)), dtype=bool)
 
 
-def check_zeros(role: str, *files: tuple[str, pd.Series]) -> None:
-    """Refuse two files of which one has ``007`` where the other has only ever ``7``."""
-    for (padded_in, ours), (bare_in, theirs) in (files, files[::-1]):
-        padded = ours[ours.str.fullmatch(_ZERO_PADDED)]
-        if padded.empty or theirs.str.fullmatch(_ZERO_PADDED).any():
+def rated_before(asked: pd.DataFrame, trained: pd.DataFrame) -> np.ndarray:
+    """Which of the ``asked`` rows have a user and item that also meet in ``trained``."""
+    ours, theirs = (rows["user"] + "\n" + rows["item"] for rows in (asked, trained))
+    return among(ours, theirs[among(theirs, ours)])  # only the smaller side is ever hashed
+
+
+def pair_up(ours: pd.DataFrame, theirs: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """For each side's rows, the other's row with the same ids, or -1. Repeats pair in order."""
+    both = pd.concat([ours, theirs], ignore_index=True)
+    codes = both.groupby(list(both.columns), sort=False).ngroup().to_numpy()
+    first, second = (
+        pd.Index(part * len(both) + pd.Series(part).groupby(part).cumcount().to_numpy())
+        for part in np.split(codes, [len(ours)])
+    )
+    return second.get_indexer(first), first.get_indexer(second)
+
+
+def check_notation(role: str, *files: tuple[str, pd.Series]) -> None:
+    """Refuse two files where one has ``007`` or ``1,234`` for the other's ``7`` or ``1234``."""
+    for (form, marks, cause), ((marked_in, ours), (bare_in, theirs)) in product(
+        _NOTATIONS, (files, files[::-1])
+    ):
+        marked = ours[ours.str.fullmatch(form)]
+        if marked.empty or theirs.str.fullmatch(form).any():
             continue
-        bare = padded.str.replace(r"^0+([0-9])", r"\1", regex=True)
+        bare = marked.str.replace(marks, r"\1", regex=True)
         lost = among(bare, theirs) & ~among(bare, ours)
         if lost.any():
             raise UserError(
-                f"{bare_in} has {role} {bare[lost].iloc[0]!r} where {padded_in} has "
-                f"{padded[lost].iloc[0]!r}: its ids have lost their leading zeros, as happens in "
-                "a spreadsheet. Export the column as text, so that both files agree."
+                f"{bare_in} has {role} {bare[lost].iloc[0]!r} where {marked_in} has "
+                f"{marked[lost].iloc[0]!r}: {cause}, as happens in a spreadsheet. Export the "
+                "column as text, so that both files agree."
             )
 
 

@@ -1,6 +1,8 @@
 """Files given after a run, read by the run's description alone."""
 
 from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,8 +25,8 @@ def read_rows(path: Path, description: Description) -> tuple[Ratings, Submission
     """Rows to predict, and the run's submission form for them."""
     spec, roles, remembered = description.train, description.roles, description.remembered
     assert spec is not None and spec.columns is not None
-    like = description.test or FileSpec(file=spec.file)
-    table = read_table(path, FileSpec(file=path.name, columns=like.columns, decimal=like.decimal))
+    like = description.test or FileSpec(**spec.model_dump(include={"file", "decimal"}))
+    table = _read_like(path, like, roles.columns().values(), description)
     table = ratings.with_ids(align(ratings.require_rows(table), roles, spec.columns), roles)
     if roles.time and not description.test and not table.find(roles.time):
         table = table.with_columns({roles.time: pd.Series([""] * len(table))})  # not yet known
@@ -39,17 +41,44 @@ def read_rows(path: Path, description: Description) -> tuple[Ratings, Submission
 
 def read_side(path: Path, description: Description) -> SideTable:
     """More rows for whichever of the run's side tables has this file's columns."""
-    table = read_table(path)
-    sides = [side for side in description.sides or () if _needed(side)]
+    sides = {side.name: side for side in reversed(description.sides or ()) if _needed(side)}
     if not sides:
-        raise UserError(f"{table.name}: the run had no side table, so it cannot use this one.")
-    options = [(side, _named_like(table, side)) for side in sides]
-    side, table = max(options, key=lambda option: _fit(*option))
+        raise UserError(f"{path.name}: the run had no side table, so it cannot use this one.")
+    options, failures = [], []
+    for side in sides.values():
+        try:
+            table = _named_like(_read_like(path, side, side.keys.values(), description), side)
+            options.append((_fit(side, table), side, table))
+        except UserError as error:
+            failures.append(error)
+    if not options:
+        raise failures[0]
+    fit, side, table = max(options, key=lambda option: option[0])
+    tied = [str(other.name) for its_fit, other, _ in options if its_fit == fit]
+    if len(tied) > 1 and fit[0] == 1:
+        raise UserError(
+            f"{table.name} could add to {' or '.join(sorted(tied))}. Put one of these in its name."
+        )
     built, kept = build_side(table, side, description)
     _check_digits(
         kept, built.ids, {str(role): name for role, name in side.keys.items()}, description
     )
     return built
+
+
+def _read_like(path: Path, like: FileSpec, keys: Iterable[str], description: Description) -> Table:
+    """In the notation of the run's file ``like``; in its layout too, unless a header is clear."""
+
+    def read(*layout: str) -> Table:
+        settings = like.model_dump(include={"columns", "decimal", "day_first", *layout})
+        spec = FileSpec(file=path.name, **settings)
+        return read_table(path, spec, code_page=description.remembered.code_page)
+
+    with suppress(UserError):
+        table = read()
+        if table.has_header and any(map(table.find, keys)):
+            return table
+    return read("header", "separator")
 
 
 def _needed(side: Side) -> list[str]:
@@ -69,9 +98,14 @@ def _named_like(table: Table, side: Side) -> Table:
     )
 
 
-def _fit(side: Side, table: Table) -> tuple[float, int]:
+def _fit(side: Side, table: Table) -> tuple[float, bool, int, bool]:
     found = [table.find(name) is not None for name in (*side.keys.values(), *_needed(side))]
-    return float(np.mean(found)), sum(found)
+    return (
+        float(np.mean(found)),
+        table.has_header,
+        sum(found),
+        plain(str(side.name)) in plain(table.name),
+    )
 
 
 def _check_digits(

@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 
+import numpy as np
 import pandas as pd
 
 from features.tables import SideTable
 from pipeline.inputs.description import Columns, Description, Side
 from pipeline.inputs.folder import Folder
 from pipeline.inputs.table import Table
+from pipeline.inputs.text import WESTERN
 
 SHOWN = 6
 
@@ -66,6 +68,12 @@ def testing(table: Table, labelled: bool, unknown: dict[str, float]) -> list[str
     ]
 
 
+def overlap(rated: np.ndarray) -> list[str]:
+    share = f"{rated.sum():,} ({rated.mean():.1%})"
+    line = f"  rows whose pair is in the training file too, which flatters test_rmse: {share}"
+    return [line] if rated.any() else []
+
+
 def side(
     table: Table, kept: Table, spec: Side, built: SideTable, rows: list[pd.DataFrame]
 ) -> list[str]:
@@ -93,6 +101,15 @@ def submission(description: Description) -> list[str]:
     sources = spec.copies | spec.patterns | dict.fromkeys(spec.counters, "the row number")
     columns = [f"{name} = {sources.get(name, 'the prediction')}" for name in spec.columns or ()]
     return [f"{spec.sample.file}: sample submission, {', '.join(columns)}"]
+
+
+def code_pages(folder: Folder, description: Description) -> list[str]:
+    return [
+        f"{name} is not UTF-8, and was read as {found}. If its letters come out wrong, set its "
+        "encoding in competition.toml."
+        for name, found in folder.guessed.items()
+        if not (description.layout and found == WESTERN)  # as those data sets are known to be
+    ]
 
 
 def unused(folder: Folder) -> list[str]:

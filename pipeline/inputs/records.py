@@ -1,6 +1,5 @@
 """Delimited text to records of text cells, each with the line on which it starts."""
 
-import codecs
 import csv
 import io
 import re
@@ -8,7 +7,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-import chardet
 import clevercsv
 import numpy as np
 import pyarrow as pa
@@ -21,8 +19,6 @@ BLOCK_BYTES = 4 * 2**20
 BLOCK_ROWS = 20_000
 SAMPLE_BYTES = 2**13
 SAMPLE_LINES = 25
-# Other one-byte encodings are left to the description: on a few accents, guesses at them go wrong.
-ENCODINGS = ["utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "gb18030", "cp932", "cp949"]
 
 
 @dataclass(frozen=True)
@@ -36,31 +32,6 @@ class Block:
     @property
     def starts(self) -> np.ndarray:
         return np.cumsum(self.counts) - self.counts
-
-
-def to_utf8(name: str, content: bytes, encoding: str | None = None) -> bytes:
-    """The text as UTF-8, with plain line ends."""
-    if encoding or not _is_utf8(content):
-        encoding = encoding or _find_encoding(content)
-        if encoding is None:
-            raise UserError(f"{name} is not a text table. Save it as CSV, in UTF-8.")
-        content = content.decode(encoding, "backslashreplace").encode()  # keeps odd ids apart
-    content = content.removeprefix(codecs.BOM_UTF8).removesuffix(b"\x1a").replace(b"\0", b"")
-    return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-
-
-def _is_utf8(content: bytes) -> bool:
-    try:
-        pa.array([content], pa.large_binary()).cast(pa.large_string())
-    except pa.ArrowInvalid:
-        return False
-    return b"\0" not in content[:4]  # as in UTF-16 without a byte-order mark
-
-
-def _find_encoding(content: bytes) -> str | None:
-    telling = re.search(rb"[\0\x80-\xff]", content)
-    start = content.rfind(b"\n", 0, telling.start()) + 1 if telling else 0
-    return chardet.detect(content[start : start + 2**16], include_encodings=ENCODINGS)["encoding"]
 
 
 def find_separator(text: bytes) -> str:

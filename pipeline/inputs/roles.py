@@ -85,6 +85,8 @@ def find_roles(train: Table, test: Table | None, roles: Roles, ignored: list[str
         roles.time = next(iter(likeliest(ROLE_NAMES["time"], times)), None)
     if not (roles.user and roles.item):
         _remaining_ids(train, headed, roles, free())
+    if roles.time is None and train.find(roles.user) and train.find(roles.item):
+        roles.time = _unnamed_time(train, roles, free())
     if roles.group is None:
         roles.group = _group(train, headed, roles, free())
     check_twins(train, roles)
@@ -151,6 +153,7 @@ def _remaining_ids(train: Table, test: Table | None, roles: Roles, columns: list
             train.column(name)  # the test file has it, so the training file must
     rows = likeliest(ROLE_NAMES["row"], columns)
     columns = [name for name in columns if not (name in rows and train.text(name).is_unique)]
+    columns = [name for name in columns if not looks_like_date(head(train, name)).all()]
     id_like = [name for name in columns if is_id_name(name)]
     found = id_like if len(id_like) == len(missing) else columns
     if len(found) != len(missing):
@@ -158,6 +161,27 @@ def _remaining_ids(train: Table, test: Table | None, roles: Roles, columns: list
         raise OpenChoice(problem, f"roles.{missing[0]}", columns or train.columns)
     for role, name in zip(missing, found, strict=True):
         setattr(roles, role, name)
+
+
+def _unnamed_time(train: Table, roles: Roles, columns: list[str]) -> str | None:
+    """The one column of times that, unlike a birthday or a release, varies within each id."""
+
+    def varies(name: str, ids: str) -> bool:
+        pairs = pd.DataFrame({"id": head(train, ids), "time": head(train, name)})
+        return len(pairs.drop_duplicates()) > 1.1 * pairs["id"].nunique()
+
+    def holds_times(name: str) -> bool:
+        if {"time", "timestamp", "date", "ts", "at"} & set(words(name)):
+            return is_time(train, name)
+        cells = head(train, name)
+        return bool(looks_like_date(cells[~is_missing(cells)]).all())
+
+    found = [
+        name
+        for name in columns
+        if holds_times(name) and varies(name, str(roles.user)) and varies(name, str(roles.item))
+    ]
+    return found[0] if len(found) == 1 else None
 
 
 def _group(train: Table, test: Table | None, roles: Roles, columns: list[str]) -> str | None:

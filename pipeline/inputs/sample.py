@@ -8,7 +8,7 @@ import pandas as pd
 
 from pipeline.errors import UserError
 from pipeline.inputs.description import Description, OpenChoice, Roles
-from pipeline.inputs.ids import among, canonical, check_zeros, join_pairs, pair_patterns
+from pipeline.inputs.ids import among, canonical, check_notation, join_pairs, pair_patterns, pair_up
 from pipeline.inputs.names import ROLE_NAMES, is_row_index, likeliest
 from pipeline.inputs.numbers import parse_numbers
 from pipeline.inputs.submission import SubmissionForm, fill_form
@@ -92,7 +92,7 @@ def _trace(sample: Table, name: str, test: Table, description: Description) -> N
         if source == test.find(roles.pair) and roles.pattern:
             spec.patterns[name] = roles.pattern
             return
-        check_zeros(name, (sample.name, cells), (test.name, pool[source]))
+        check_notation(name, (sample.name, cells), (test.name, pool[source]))
         if among(cells, pool[source]).any():
             spec.copies[name] = source
             return
@@ -146,16 +146,11 @@ def _match_rows(sample: Table, made: pd.DataFrame, test: Table) -> np.ndarray:
     if wanted.equals(made):
         return np.arange(len(test))
     for name in made:
-        check_zeros(name, (sample.name, wanted[name]), (test.name, made[name]))
-    both = pd.concat([wanted, made], ignore_index=True)
-    codes = both.groupby(list(both.columns), sort=False).ngroup().to_numpy()
-    keys = [
-        part * len(both) + pd.Series(part).groupby(part).cumcount().to_numpy()
-        for part in (codes[: len(sample)], codes[len(sample) :])
-    ]
+        check_notation(name, (sample.name, wanted[name]), (test.name, made[name]))
+    in_test, in_sample = pair_up(wanted, made)
     for table, ids, other, lost in (
-        (sample, wanted, test, ~np.isin(keys[0], keys[1])),
-        (test, made, sample, ~np.isin(keys[1], keys[0])),
+        (sample, wanted, test, in_test < 0),
+        (test, made, sample, in_sample < 0),
     ):
         if lost.any():
             row = int(lost.argmax())
@@ -163,4 +158,4 @@ def _match_rows(sample: Table, made: pd.DataFrame, test: Table) -> np.ndarray:
                 f"{table.name}, line {table.lines[row]}: the id {', '.join(ids.iloc[row])!r} is "
                 f"missing from {other.name} (rows without a match: {lost.sum():,})."
             )
-    return pd.Index(keys[1]).get_indexer(keys[0])
+    return in_test

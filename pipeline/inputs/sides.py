@@ -12,7 +12,7 @@ from pipeline.inputs.columns import resolve_types, typed_columns
 from pipeline.inputs.description import Description, OpenChoice, Roles, Side
 from pipeline.inputs.discovery import ANSWER_WORDS, ROLE_WORDS
 from pipeline.inputs.folder import Folder
-from pipeline.inputs.ids import NO_ID, among, canonical, check_zeros, read_ids
+from pipeline.inputs.ids import NO_ID, among, canonical, check_notation, read_ids
 from pipeline.inputs.names import (
     ROLE_NAMES,
     TITLE_NAMES,
@@ -71,7 +71,7 @@ def _as_side(
     plainly_named = folder.stem(name) in ROLE_WORDS["user"] | ROLE_WORDS["item"]
     if not plainly_named and len(head) > 1000 and _is_log(head, list({*named.values(), fallback})):
         return MANY_ROWS
-    table = read_table(folder.files[name])
+    table = read_table(folder.files[name], code_page=folder.code_page)
     keys = named if len(named) == 2 else _best_key(table, named, about, fallback, known)
     if not keys:
         return NO_KEY
@@ -125,6 +125,44 @@ def _best_key(
         problem = f"{table.name}: the column {fallback!r} fits the ids of more than one role."
         raise OpenChoice(problem, "the key of this file, under [[sides]],", likely)
     return dict.fromkeys(likely, fallback)
+
+
+def read_joined(folder: Folder, sides: list[Side]) -> list[tuple[Table, list[Side]]]:
+    """Each side table with its files. Those such as train_users.csv and test_users.csv are one.
+
+    Kept apart, what is learned from the columns of one would never reach the ids of the other.
+    """
+    joined: list[tuple[Table, list[Side]]] = []
+    for side in sides:
+        table = folder.read(side)
+        for position, (earlier, specs) in enumerate(joined):
+            if _continues(earlier, specs[0], table, side):
+                specs[0].types = side.types | specs[0].types
+                specs[0].levels = side.levels | specs[0].levels
+                joined[position] = earlier.followed_by(table), [*specs, side]
+                break
+        else:
+            joined.append((table, [side]))
+    return joined
+
+
+def _continues(first: Table, ours: Side, second: Table, theirs: Side) -> bool:
+    """Whether two tables have the same keys and columns, and do not mostly differ on shared ids."""
+    keys = {role: first.find(name) for role, name in ours.keys.items()}
+    if keys != {role: first.find(name) for role, name in theirs.keys.items()}:
+        return False
+    if None in keys.values() or sorted(map(plain, first.columns)) != sorted(
+        map(plain, second.columns)
+    ):
+        return False
+    top, bottom = (
+        pd.DataFrame(
+            {name: canonical(table.text(name)) for name in first.columns}
+        ).drop_duplicates()
+        for table in (first, second)
+    )
+    rows = pd.concat([top, bottom]).drop_duplicates()
+    return bool(rows.duplicated(list(keys.values())).sum() <= min(len(top), len(bottom)) / 2)
 
 
 def settle_side(table: Table, side: Side, description: Description) -> None:
@@ -184,7 +222,7 @@ def _check_repeats(table: Table, built: SideTable, side: Side) -> None:
 def check_side_ids(name: str, side: SideTable, known: dict[str, pd.Series], source: str) -> None:
     for role in side.keys:
         ids = side.ids[role].drop_duplicates()
-        check_zeros(role, (name, ids), (source, known[role]))
+        check_notation(role, (name, ids), (source, known[role]))
         if len(ids) and not among(ids, known[role]).any():
             raise UserError(
                 f"{name}: no {role} id matches any in {source}. It has ids like "

@@ -18,6 +18,7 @@ from typing import IO, Any
 
 from pipeline.errors import UserError
 from pipeline.inputs import limits
+from pipeline.inputs.text import to_utf8
 
 DESCRIPTION_FILE = "competition.toml"
 OUTPUT_FOLDERS = {"build", "history", "reports", "submissions"}
@@ -34,6 +35,7 @@ COMPRESSED: dict[str, Callable[..., Any]] = {
     ".xz": lzma.open,
 }
 PACKED_SUFFIXES = {".zip", ".tar", *COMPRESSED}
+_MISDESCRIBED = (OSError, ValueError, TypeError, UserError)  # load() names the fault
 _DAMAGED = (OSError, EOFError, RuntimeError, ValueError, zlib.error, lzma.LZMAError)
 
 
@@ -48,6 +50,9 @@ class File:
     @classmethod
     def of(cls, name: str, content: bytes) -> "File":
         return cls(name, partial(io.BytesIO, content))
+
+    def text(self) -> str:
+        return to_utf8(self.name, self.read())[0].decode()
 
     @property
     def base(self) -> str:
@@ -71,8 +76,8 @@ def listing(source: Path | None) -> list[Path]:
     if described is None:
         return [path for path in _walk(source) if path == source or _is_data(path.name)]
     found = {described}
-    with suppress(OSError, ValueError, TypeError):  # load() names what is wrong with it
-        settings = tomllib.loads(described.read_text("utf-8-sig"))
+    with suppress(*_MISDESCRIBED):
+        settings = _settings(described)
         root = described.parent / settings.get("data", ".")
         found.update(path for path in _walk(root) if path == root or _is_data(path.name))
         found.update(root / text for text in _strings(settings) if (root / text).is_file())
@@ -80,9 +85,21 @@ def listing(source: Path | None) -> list[Path]:
 
 
 def description_path(source: Path) -> Path | None:
-    """The competition.toml that ``source`` is or holds."""
+    """The competition.toml that ``source`` is or holds, or the one beside it that names it."""
     path = source / DESCRIPTION_FILE if source.is_dir() else source
-    return path if path.suffix.lower() == ".toml" and path.is_file() else None
+    if path.suffix.lower() == ".toml":
+        return path if path.is_file() else None
+    beside = source.with_name(DESCRIPTION_FILE)
+    if not beside.is_file():
+        return None
+    try:
+        return beside if source.parent / _settings(beside).get("data", ".") == source else None
+    except _MISDESCRIBED:
+        return beside
+
+
+def _settings(path: Path) -> dict[str, Any]:
+    return tomllib.loads(single_file(path).text())
 
 
 def files_in(source: Path) -> list[File]:

@@ -2,6 +2,7 @@
 
 import os
 import textwrap
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from pipeline.inputs.competition import open_source, read_competition
 from pipeline.inputs.description import Description, OpenChoice
 from pipeline.inputs.folder import Folder
 from pipeline.inputs.sources import DESCRIPTION_FILE
+from pipeline.terminal import note, printable
 
 PREAMBLE = """\
 # What Ratecraft took each file and column for. Whatever you delete is worked out again.
@@ -30,12 +32,19 @@ def write_description(source: Path, split: str | None = None, to: Path | None = 
     if to.exists() or to.is_symlink():
         raise UserError(f"{to} already exists. Edit it, or move it away to start again.")
     folder, description = open_source(source)
-    text = PREAMBLE
+    text, unsettled = PREAMBLE, ""
     try:
         read_competition(folder, description, split)
     except OpenChoice as choice:
-        advice = f"OPEN CHOICE: {choice.problem} {choice.advice}"
-        text += "#\n" + "".join(f"# {line}\n" for line in textwrap.wrap(advice, 96))
+        unsettled = f"{choice.problem} {choice.advice}"
+    except UserError as error:
+        if description.train is None:
+            raise
+        unsettled = str(error)  # a setting may be the remedy, so the file is needed all the more
+    if unsettled:
+        lines = textwrap.wrap(printable(f"OPEN CHOICE: {unsettled}"), 96)
+        text += "#\n" + "".join(f"# {line}\n" for line in lines)
+        note(f"Still to settle: {unsettled}")
     data = os.path.relpath(Path(folder.name).resolve(), to.parent.resolve())
     description.data = Path(data).as_posix()
     try:
@@ -54,8 +63,9 @@ def _settings(description: Description, folder: Folder) -> dict[str, Any]:
     settings.setdefault("roles", {})
     if settings.get("test") is False:
         del settings["test"]
-    if description.train and folder.preview(description.train.file).has_header:
-        settings["train"].pop("columns", None)
+    with suppress(UserError):  # the fault is already named at the top
+        if description.train and folder.preview(description.train.file).has_header:
+            settings["train"].pop("columns", None)
     if description.submission.sample:
         for taken_from_sample in ("header", "separator", "columns"):
             settings["submission"].pop(taken_from_sample, None)

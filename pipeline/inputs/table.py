@@ -16,6 +16,7 @@ from pipeline.inputs import header, limits, records
 from pipeline.inputs.description import FileSpec
 from pipeline.inputs.names import plain
 from pipeline.inputs.sources import JSON_SUFFIXES, PARQUET_SUFFIXES, File, single_file
+from pipeline.inputs.text import to_utf8
 
 HEAD_ROWS = 40
 PREVIEW_BYTES = 2**17
@@ -33,6 +34,7 @@ class Table:
     spec: FileSpec
     has_header: bool = True
     separator: str = ","
+    code_page: str | None = None
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -75,6 +77,16 @@ class Table:
         }
         return replace(self, cells=self.cells | added)
 
+    def followed_by(self, other: "Table") -> "Table":
+        """With the rows of a table that has the same columns."""
+        cells = {
+            name: pa.chunked_array([*column.chunks, *other.column(name).chunks])
+            for name, column in self.cells.items()
+        }
+        lines, short = np.append(self.lines, other.lines), np.append(self.short, other.short)
+        name = f"{self.name} and {other.name}"
+        return replace(self, name=name, cells=cells, lines=lines, short=short)
+
     def renamed(self, names: Iterable[str]) -> "Table":
         return replace(self, cells=dict(zip(names, self.cells.values(), strict=True)))
 
@@ -96,8 +108,16 @@ class Table:
             )
 
 
-def read_table(source: Path | File, spec: FileSpec | None = None, preview: bool = False) -> Table:
-    """Read delimited text, Parquet or JSON lines; with ``preview``, only the first rows."""
+def read_table(
+    source: Path | File,
+    spec: FileSpec | None = None,
+    preview: bool = False,
+    code_page: str | None = None,
+) -> Table:
+    """Read delimited text, Parquet or JSON lines; with ``preview``, only the first rows.
+
+    ``code_page`` is the likely one, should the file not be Unicode.
+    """
     file = single_file(source) if isinstance(source, Path) else source
     spec = spec or FileSpec(file=file.name)
     if file.suffix in PARQUET_SUFFIXES:
@@ -106,21 +126,21 @@ def read_table(source: Path | File, spec: FileSpec | None = None, preview: bool 
     cut = preview and len(content) == PREVIEW_BYTES
     if cut and b"\0" not in content:
         content = content[: content.rfind(b"\n") + 1] or content
-    text = records.to_utf8(file.name, content, spec.encoding)
+    text, found = to_utf8(file.name, content, spec.encoding, code_page)
     del content
     if cut:
         text = text[: text.rfind(b"\n") + 1] or text
     if file.suffix in JSON_SUFFIXES:
-        return _from_arrow(file.name, _read_json(file.name, text), spec)
+        return replace(_from_arrow(file.name, _read_json(file.name, text), spec), code_page=found)
     separator = spec.separator or records.find_separator(text)
     try:
         blocks = records.split(file.name, text, separator)
     except UserError:
         if cut:  # perhaps inside a quoted cell
-            return read_table(file, spec)
+            return read_table(file, spec, code_page=code_page)
         raise
     del text
-    return _from_blocks(file.name, blocks, spec, separator)
+    return replace(_from_blocks(file.name, blocks, spec, separator), code_page=found)
 
 
 def _from_blocks(name: str, blocks: list[records.Block], spec: FileSpec, separator: str) -> Table:
@@ -223,10 +243,19 @@ def _read_parquet(file: File, preview: bool) -> pa.Table:
         _check_width(file.name, width)
         _check_cells(file.name, width * parquet.metadata.num_rows, len(content))
         if preview and parquet.metadata.num_rows:
-            return pa.Table.from_batches([next(parquet.iter_batches(5_000))])
-        return parquet.read()
+            return _with_index(pa.Table.from_batches([next(parquet.iter_batches(5_000))]))
+        return _with_index(parquet.read())
     except (pa.ArrowException, OSError) as error:
         raise UserError(f"{file.name} cannot be read as Parquet: {error}") from error
+
+
+def _with_index(table: pa.Table) -> pa.Table:
+    """pandas saves an index of consecutive ids as a range in the metadata, and not as a column."""
+    for index in (table.schema.pandas_metadata or {}).get("index_columns", ()):
+        if isinstance(index, dict) and index["name"] and index["name"] not in table.column_names:
+            ids = index["start"] + index["step"] * np.arange(len(table))
+            table = table.add_column(0, str(index["name"]), pa.array(ids))
+    return table
 
 
 def _read_json(name: str, text: bytes) -> pa.Table:

@@ -19,6 +19,7 @@ from pydantic import BaseModel
 from pipeline import files, fingerprint, keys, packing
 from pipeline import preset as presets
 from pipeline.inputs import demo
+from pipeline.inputs.sources import single_file
 from pipeline.ledger import digest
 from pipeline.terminal import note
 
@@ -168,7 +169,7 @@ class History:
             data=competition.name,
             source=str(options.data or ""),
             split=options.split or "",
-            description="".join(path.read_text("utf-8-sig", "replace") for path in described),
+            description="".join(single_file(path).text() for path in described),
             checksum=checksum,
             synthetic=synthetic,
             noise_floor=competition.noise_floor or math.nan,

@@ -212,3 +212,58 @@ def test_any_folder_gives_sound_data_or_a_named_error(folder, files):
     assert not any(side.ids.duplicated().any() for side in data.sides)
     lines = competition.form.render(np.full(len(data.test), data.scale[0]), data.scale).splitlines()
     assert len(lines) == len(data.test) + competition.form.header
+
+
+def test_one_code_page_serves_all_files_and_is_named(read, submitted):
+    train = "user,item,rating\nМария,10,4\nПётр,10,2\nм,20,3\nм,10,3\n".encode("cp1251")
+    competition = read({"train.csv": train, "test.csv": "user,item\nм,20\n".encode("cp1251")})
+    assert submitted(competition.form) == "user,item,rating\nм,20,1\n"
+    assert any("test.csv is not UTF-8, and was read as cp1251" in n for n in competition.notes)
+
+
+def test_categories_are_the_same_in_any_case_and_spacing(read):
+    users = "user,sex,likes,size\n1,male,Pop|JAZZ,xl\n2, MALE ,pop|jazz,S\n3,not  said,Jazz,XL\n"
+    described = '[[sides]]\nfile = "u.csv"\nkeys.user = "user"\nlevels.size = ["S", "XL"]'
+    values = read({"u.csv": users, "competition.toml": described}).data.sides[0].values
+    assert values.to_dict("list") == {
+        "sex": ["Male", "Male", "Not said"],
+        "likes": [("Pop", "Jazz"), ("Pop", "Jazz"), ("Jazz",)],
+        "size": ["XL", "S", "XL"],
+    }
+
+
+def test_a_side_table_in_two_files_is_one(read, refusal):
+    files = {
+        "train_users.csv": "user,age\n1,30\n2,40\n",
+        "test_users.csv": "Age,User\n40,2\n50,3\n",
+    }
+    (side,) = read(files).data.sides
+    assert dict(zip(side.ids["user"], side.values["Age"], strict=True)) == {
+        "1": 30,
+        "2": 40,
+        "3": 50,
+    }
+    assert "repeated with different" in refusal(files | {"test_users.csv": "user,age\n2,9\n3,5\n"})
+    assert len(read(files | {"test_users.csv": "user,age\n1,5\n2,6\n"}).data.sides) == 2
+
+
+@pytest.mark.parametrize("mark", [",", ".", " "])
+def test_ids_with_thousands_set_off_in_one_file_are_named(refusal, mark):
+    train = f"user;item;rating\n7;10;4\n1{mark}020;10;2\n"
+    message = refusal({"train.csv": train, "test.csv": "user,item\n7,10\n1020,10\n"})
+    assert f"'1020' where train.csv has '1{mark}020'" in message
+
+
+def test_headerless_ids_in_the_other_order_are_refused(read, refusal):
+    pairs = [(user, item) for user in range(1, 31) for item in range(1, 6)]
+    files = {"train.csv": "user,item,rating\n" + "".join(f"{u},{i},{i}\n" for u, i in pairs[::2])}
+    assert read(files | {"test.csv": "".join(f"{u},{i}\n" for u, i in pairs[1::2])}).form
+    swapped = files | {"test.csv": "".join(f"{i},{u}\n" for u, i in pairs[1::2])}
+    assert "in the other order" in refusal(swapped)
+    described = 'test = { file = "test.csv", columns = ["item", "user"] }'
+    assert read(swapped | {"competition.toml": described}).data.test.roles["user"].nunique() == 30
+
+
+def test_labelled_test_rows_that_are_training_rows_too_are_counted(read):
+    notes = read({"test.csv": "user,item,rating\n1,10,4\n1,30,2\n"}).notes
+    assert any(line.endswith("flatters test_rmse: 1 (50.0%)") for line in notes)

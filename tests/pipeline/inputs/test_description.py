@@ -1,4 +1,5 @@
 import re
+import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -114,3 +115,24 @@ def test_the_manuals_examples_are_valid(page):
     text = (Path(__file__).parents[3] / "docs" / page).read_text("utf-8")
     examples = re.findall(r"```toml\n(.*?)```", text, re.DOTALL)
     assert examples and all(parse_description(page, each).model_fields_set for each in examples)
+
+
+def test_it_is_written_where_a_setting_is_the_remedy(folder):
+    source = folder({"test.csv": "user,item\n8,10\n9,20\n"})
+    path = write_description(source)
+    assert "OPEN CHOICE: test.csv: no user id matches" in path.read_text()
+    path.write_text(path.read_text().replace('scheme = "auto"', 'scheme = "cold"'))
+    assert len(load(source).data.test) == 2
+
+
+def test_it_applies_to_the_file_beside_it_that_it_names(folder):
+    source = folder({"other.csv": "user,item,rating\n1,1,1\n2,2,2\n"})
+    path = write_description(source / "train.csv")
+    path.write_text(path.read_text().replace('name = "train"', 'name = "Mine"'))
+    assert [load(source / name).name for name in ("train.csv", "other.csv")] == ["Mine", "other"]
+
+
+def test_it_applies_inside_a_zipped_folder(folder, tmp_path):
+    source = folder({"competition.toml": 'train = "train.csv"\nscale = [0, 9]'})
+    archive = shutil.make_archive(tmp_path / "packed", "zip", tmp_path, source.name)
+    assert load(Path(archive)).data.scale == (0, 9)

@@ -226,7 +226,7 @@ def test_parquet_and_saved_row_numbers(read):
     pd.DataFrame({"user": [1.0, 2.0], "tags": [["a", "b"], None]}, index=[5, 3]).to_parquet(parquet)
     train = ",user,item,rating\n0,1,10,4\n1,1,20,3\n2,2,10,5\n"
     data = read({"users.parquet": parquet.getvalue(), "train.csv": train}).data
-    assert data.sides[0].values.to_dict("list") == {"tags": [("a", "b"), ()]}
+    assert data.sides[0].values.to_dict("list") == {"tags": [("A", "B"), ()]}
     assert data.train.roles["user"].tolist() == ["1", "1", "2"]
 
 
@@ -247,3 +247,39 @@ def test_real_movielens_and_jester(real_data):
     jester = load(real_data / "jester.zip")
     assert (len(jester.data.train), jester.data.scale) == (323_433, (-10, 10))
     assert any("42.0% item" in line for line in jester.notes)
+
+
+def test_ids_that_pandas_saved_as_a_parquet_index(read):
+    users = pd.DataFrame({"age": [30, 40, 50]}, index=pd.RangeIndex(1, 4, name="user"))
+    (side,) = read({"users.parquet": users.to_parquet()}).data.sides
+    assert side.ids["user"].tolist() == ["1", "2", "3"]
+
+
+@pytest.mark.parametrize(
+    ("header", "cell", "time"),
+    [
+        ("Kunde,Artikel,score,Datum", "{user}.{month}.2024", "Datum"),
+        ("user,item,score,event_time", "17000{user:02}{item:03}", "event_time"),
+        ("user,item,score,month", "2001-{month:02}", "month"),
+        ("user,item,score,released", "2001-01-{item:02}", None),
+        ("user,item,score,joined", "2001-01-{user:02}", None),
+    ],
+)
+def test_the_time_is_found_by_its_cells(only, header, cell, time):
+    rows = [
+        f"{user},{item},{item % 5},"
+        + cell.format(user=user % 28 + 1, item=item, month=(user + item) % 12 + 1)
+        for user, item in PAIRS
+    ]
+    assert only({"r.csv": "\n".join([header, *rows])}).description.roles.time == time
+
+
+def test_train_and_test_folders(only):
+    rated = "user,item,rating\n1,1,4\n2,2,3\n"
+    description = only({"train/data.csv": rated, "test/data.csv": f"{rated}1,2,5\n"}).description
+    assert (description.train.file, description.test.file) == ("train/data.csv", "test/data.csv")
+
+
+def test_workbooks_are_pointed_out(read, refusal):
+    assert "save a workbook as CSV" in read({"users.xlsx": b"PK"}).notes[-1]
+    assert "test.xlsx is a workbook" in refusal({"test.csv": None, "test.xlsx": b"PK"})

@@ -52,6 +52,8 @@ def test_emi_is_fetched_once(client, tmp_path):
         (None, "not installed"),
         ("raise OSError('Could not find kaggle.json.')", "not logged in"),
         ("print('401 - Unauthorized')", "not logged in"),
+        ("print('Authentication required to call the Kaggle API.'); sys.exit(1)", "not logged in"),
+        ("sys.exit('404 Client Error: Not Found\\n\\nCheck the name.')", "404 Client Error"),
         ("sys.exit('403 Client Error: Forbidden')", "Accept the competition's rules"),
         ("sys.exit('Connection reset')", "Connection reset"),
         (FETCHES.format(names=["train", "test", "users"]), "lacks words.csv"),

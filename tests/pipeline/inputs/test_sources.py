@@ -126,3 +126,9 @@ def test_a_bomb_is_refused_under_a_memory_cap(tmp_path, name):
         [sys.executable, "-c", CAPPED, tmp_path / name], capture_output=True, text=True
     )
     assert f"{name} expands to more than 128 MB" in done.stdout
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_listing_follows_a_description_in_any_encoding(folder, encoding):
+    source = folder({"competition.toml": 'name = "Café"\n'.encode(encoding)})
+    assert listing(source) == sorted(load(source).files)

@@ -126,3 +126,35 @@ def test_later_side_rows_take_the_runs_types(read, tmp_path):
     (tmp_path / "new.csv").write_text("user,age\n9,20\n")
     with pytest.raises(UserError, match="no column 'zone'"):
         read_side(tmp_path / "new.csv", description)
+
+
+def test_later_files_are_read_with_the_settings_that_the_runs_needed(read, tmp_path):
+    files = {
+        "train.csv": "user,item,rating,date\nян,a,4,2024-01-01\nян,b,3,2024-01-02\n".encode(
+            "koi8-r"
+        ),
+        "test.csv": "ян~a~01/02/2024\n".encode("koi8-r"),
+        "users.csv": "user;height\nян;1,750\n".encode("koi8-r"),
+        "competition.toml": """
+            train = { file = "train.csv", encoding = "koi8-r" }
+            test = { file = "test.csv", separator = "~", header = false, day_first = true }
+            sides = [{ file = "users.csv", keys = { user = "user" }, decimal = "," }]
+            """,
+    }
+    competition = read(files)
+    description, source = saved(competition), competition.files[0].parent
+    expected = [["ян", "a", 1706745600]]
+    assert read_rows(source / "test.csv", description)[0].roles.to_numpy().tolist() == expected
+    assert read_side(source / "users.csv", description).values["height"][0] == 1.75
+    (tmp_path / "rows.csv").write_text("user,item,date\nян,a,2024-02-01\n", "utf-8")
+    assert read_rows(tmp_path / "rows.csv", description)[0].roles.to_numpy().tolist() == expected
+
+
+def test_later_side_rows_that_fit_two_tables_go_by_the_files_name(read, tmp_path):
+    description = saved(read({"users.csv": "1,30\n2,40\n3,9\n", "items.csv": "10,7\n20,8\n"}))
+    for name in ("new_items.csv", "new_users.csv", "new.csv"):
+        (tmp_path / name).write_text("9,20\n")
+    for name in ("items", "users"):
+        assert read_side(tmp_path / f"new_{name}.csv", description).name == name
+    with pytest.raises(UserError, match="could add to items or users"):
+        read_side(tmp_path / "new.csv", description)

@@ -59,7 +59,14 @@ def test_every_way_of_saving_gives_the_same_table(way):
     [
         ("gb18030", "肖申克的救赎", None),
         ("cp932", "となりのトトロと魔女の宅急便", None),
-        ("cp1251", "Иван", "cp1251"),
+        ("cp1251", "Иван", None),
+        ("cp1251", "Пользователь", None),
+        ("cp1250", "Jiří Dvořák", None),
+        ("cp1250", "Łukasz Michał", None),
+        ("cp1253", "Γιώργος", None),
+        ("cp1252", "Irène Geneviève", None),
+        ("cp1252", "£5 €6", None),
+        ("koi8-r", "Иван", "koi8-r"),
     ],
 )
 def test_other_scripts(encoding, name, stated):
