@@ -9,7 +9,7 @@ import pandas as pd
 
 from pipeline.errors import UserError
 from pipeline.inputs import Table, read_ids, read_numbers, read_table
-from pipeline.inputs.ids import canonical
+from pipeline.inputs.ids import canonical, pair_up
 from pipeline.inputs.names import ROLE_NAMES, likeliest
 from pipeline.reporting import wording
 from pipeline.terminal import say
@@ -57,8 +57,10 @@ class Solution:
         for name in names:  # a labelled test file has more columns than a submission needs
             if submission.find(name):
                 ids[name] = read_ids(self.table, name)
-        needed = names and (not len(ids.columns) or ids.duplicated().any())
-        if needed and (lacking := [name for name in names if name not in ids]):
+        lacking = [name for name in names if name not in ids]
+        if len(ids.columns):  # a pair may be rated twice, and need not be told apart by its time
+            lacking = [name for name in lacking if not likeliest(ROLE_NAMES["time"], [name])]
+        if lacking and (not len(ids.columns) or ids.duplicated().any()):
             submission.column(lacking[0])
         errors = answers(submission, ids, self.table.name, self.target) - self.ratings
         return {part: np.sqrt(np.mean(errors[rows] ** 2)) for part, rows in self.parts.items()}
@@ -74,28 +76,37 @@ def answers(table: Table, ids: pd.DataFrame, other: str, column: str | None = No
     given = pd.DataFrame({name: read_ids(table, name) for name in ids})
     if not rest:
         raise UserError(f"{table.name}, line 1: there is no column for the prediction.")
-    column = table.find(column) or (likeliest(ROLE_NAMES["rating"], rest) or rest)[-1]
+    named = table.find(column) if table.has_header else None  # column_1 is no name
+    column = named or (likeliest(ROLE_NAMES["rating"], rest) or rest)[-1]
     predictions = read_numbers(table, column)
     if len(ids.columns):
         return predictions[_matched(table, given, ids, other)]
+    if _has_decimal_commas(table):
+        raise UserError(
+            f"{table.name}, line {table.lines[0]}: the numbers seem to have decimal commas, which "
+            "make two columns of one. Write them with a dot."
+        )
     if len(table) != len(ids):
         raise UserError(f"{_miscount(table, len(ids))}: {other} has {len(ids):,} rows.")
     return predictions
 
 
+def _has_decimal_commas(table: Table) -> bool:
+    """Whether lines such as ``3,25`` are numbers, since what comes before the comma is no id."""
+    if table.has_header or table.separator != "," or len(table.columns) != 2:
+        return False
+    whole, fraction = map(table.text, table.columns)
+    return not whole.is_unique and bool((whole + fraction).str.fullmatch("-?[0-9]+").all())
+
+
 def _matched(table: Table, given: pd.DataFrame, wanted: pd.DataFrame, other: str) -> np.ndarray:
-    both = pd.concat([given, wanted.apply(canonical)], ignore_index=True)
-    codes = both.groupby(list(both.columns), sort=False).ngroup().to_numpy()
-    theirs, ours = (
-        pd.Index(part * len(both) + pd.Series(part).groupby(part).cumcount().to_numpy())
-        for part in np.split(codes, [len(given)])
-    )
-    if (extra := ours.get_indexer(theirs) < 0).any():
+    wanted = wanted.apply(canonical)
+    asked, found = pair_up(given, wanted)
+    if (extra := asked < 0).any():
         row = int(extra.argmax())
-        problem = "is repeated" if codes[row] in codes[len(given) :] else f"is not in {other}"
+        problem = "is repeated" if given.duplicated().iloc[row] else f"is not in {other}"
         typed = ", ".join(given.iloc[row])
         raise UserError(f"{table.name}, line {table.lines[row]}: the id {typed!r} {problem}.")
-    found = theirs.get_indexer(ours)
     if (lost := found < 0).any():
         row = int(lost.argmax())
         raise UserError(

@@ -29,12 +29,12 @@ def split(
         raise UserError(f"--by takes one of {', '.join(WAYS)}, not {by!r}.")
     if to.exists() and (not to.is_dir() or any(to.iterdir())):
         raise UserError(f"{to} is in use. Give --to a new or empty folder.")
-    if source and source.is_dir() and to.resolve().is_relative_to(source.resolve()):
-        raise UserError(f"{to} is inside the data, where later runs would find the solution.")
     if source:
         folder, description = open_source(source)
     else:
         folder, description = Folder("The demo", demo.generate()[0]), Description(name=demo.NAME)
+    if folder.root and to.resolve().is_relative_to(folder.root.resolve()):
+        raise UserError(f"{to} is inside the data, where later runs would find the solution.")
     roles = read_competition(folder, description, None).data.train.roles
     rng = np.random.default_rng(seed)
     pair = roles.groupby(["user", "item"], sort=False).ngroup().to_numpy()
@@ -84,7 +84,9 @@ def _hidden(
     if by != "time":
         return _drawn(pd.factorize(roles["user"])[0] if by == "user" else pair, share, rng)
     if "time" not in roles:
-        raise UserError("--by time needs a column with the time role, and the data has none.")
+        raise UserError(
+            "--by time needs a column with the time role, which any test file must have too."
+        )
     first = roles["time"].groupby(pair).transform("min")
     return (first > first.quantile(1 - share)).to_numpy()
 

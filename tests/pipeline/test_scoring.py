@@ -36,6 +36,8 @@ def test_files_are_ranked_by_the_private_part_with_their_change_in_rank(tmp_path
         ("nan\n1\n2\n", "0\n3\n4\n"),
         ("user,item,rating,time\n1,1,1,7\n1,2,2,8\n", "user,item,rating\n1,2,4\n1,1,3\n"),
         ("user,item,rating\n1,1,1\n1,1,2\n", "user,item,rating\n1,1,3\n1,1,4\n"),
+        ("user,item,rating,time\n1,1,1,7\n1,1,2,8\n", "user,item,rating\n1,1,3\n1,1,4\n"),
+        (PLAIN, "1,3\n2,4\n3,9\n4,2\n"),
         ("1,1,1\n1,2,2\n", "user,item,rating\n1,2,4\n1,1,3\n"),
     ],
 )
@@ -58,6 +60,7 @@ def test_other_forms_of_solution(tmp_path, solution, submission):
         (SOLUTION, "id\n1\n2\n3\n4\n5\n", "line 1: there is no column for the prediction"),
         (SOLUTION, "id,rating\n", "line 1: the file ends after 0 rows"),
         (PLAIN, "1\n2\n3\n", "line 3: the file ends after 3 rows"),
+        (PLAIN, "3,5\n3,25\n1,5\n4,0\n", "line 1: the numbers seem to have decimal commas"),
         (PLAIN, "1\n\n3\n4\n", "line 2: the line is empty"),
         (PLAIN, "1\n2\n3\n4\n5\n", "line 5: the file goes on"),
         ("user,item,rating\n1,1,1\n1,2,2\n", "user,rating\n1,1\n1,2\n", "no column 'item'"),
