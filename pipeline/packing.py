@@ -23,10 +23,12 @@ SIGNATURE = b"PK\x03\x04"  # how every packed value begins
 _UNREADABLE = (
     zipfile.BadZipFile,
     EOFError,
+    ImportError,
     KeyError,
     OSError,
     OverflowError,
     RuntimeError,
+    TypeError,
     ValueError,
 )
 
@@ -71,14 +73,18 @@ def dump(value: Any, file: BinaryIO) -> None:
         archive.writestr(zipfile.ZipInfo(TREE), json.dumps(tree))
 
 
-def load(file: BinaryIO, home: Path | None = None) -> Any:
-    """Given ``home``, the file's path, packed values within this one come back as ``OnDisk``."""
+def load(file: BinaryIO, home: Path | None = None, key: str | None = None) -> Any:
+    """The value; or with ``key``, that entry of a dict, leaving its other entries unread.
+
+    Given ``home``, the file's path, packed values within this one come back as ``OnDisk``.
+    """
     try:
         with zipfile.ZipFile(file) as archive:
             stored = all(part.compress_type == zipfile.ZIP_STORED for part in archive.infolist())
             if not stored or archive.testzip() is not None:
                 raise DamagedError("a checksum does not match")
-            return _Reader(archive, home).decode(json.loads(archive.read(TREE)))
+            tree = json.loads(archive.read(TREE))
+            return _Reader(archive, home).decode(dict(tree["dict"])[key] if key else tree)
     except _UNREADABLE as error:
         raise DamagedError(str(error)) from error
 

@@ -1,6 +1,6 @@
 """The saved run: one file with all that is needed to score new rows later."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,10 +9,12 @@ from threadpoolctl import threadpool_limits
 
 from features.encoder import Encoder
 from features.rows import Rows
+from features.tables import Ratings
 from pipeline import files, inputs, own, packing, postprocessing
 from pipeline.blending import Blend
 from pipeline.errors import UserError
 from pipeline.experience import Experience
+from pipeline.inputs.ids import among
 from pipeline.intervals import Intervals
 from pipeline.preset import OUTSIDE, ModelSpec
 from pipeline.results import Results
@@ -100,7 +102,7 @@ def save(results: Results) -> None:
         intervals=Intervals.learn(results),
     )
     with files.replacing(results.options.out / PATH) as file:
-        packing.dump({"format": FORMAT, "run": packing.pack(run)}, file)
+        packing.dump({"format": FORMAT, "run": run}, file)
 
 
 def load(out: Path) -> SavedRun:
@@ -109,15 +111,11 @@ def load(out: Path) -> SavedRun:
         raise UserError(f"{path}: no saved run. Use `ratecraft run` first, with the same --out.")
     try:
         with path.open("rb") as file:
-            stored = packing.load(file)
-        match stored:
-            case {"format": int(version)} if version > FORMAT:
+            if packing.load(file, key="format") > FORMAT:
                 raise UserError(f"{path} was saved by a later Ratecraft. Upgrade to read it.")
-            case {"run": bytes(packed)}:
-                return packing.unpack(packed)
+            return packing.load(file, key="run")
     except packing.DamagedError:
-        pass
-    raise UserError(f"{path} is damaged. Use `ratecraft run` to write it again.")
+        raise UserError(f"{path} is damaged. Use `ratecraft run` to write it again.") from None
 
 
 def predict(
@@ -150,4 +148,17 @@ def predict(
     say(
         f"Predicted {len(rows):,} rows into {to}, with the models of {description.name}.",
         f"Rows without a training rating of their user: {users:.1%}; of their item: {items:.1%}.",
+        *_strangers(ratings, encoder),
     )
+
+
+def _strangers(ratings: Ratings, encoder: Encoder) -> Iterator[str]:
+    """A line for each role of which no id at all is known, be they new or written otherwise."""
+    for role in ("user", "item"):
+        asked, seen = ratings.roles[role], encoder.ids[role]
+        pools = [seen, *(table.ids[role] for table in encoder.tables if role in table.ids)]
+        if not any(among(asked, pool.to_series()).any() for pool in pools):
+            yield (
+                f"No {role} id matches any of the run's or of a side table's, so all are predicted "
+                f"as new {role}s. The file has ids like {asked.iloc[0]!r}, against {seen[0]!r}."
+            )

@@ -1,4 +1,5 @@
 import shutil
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -49,6 +50,24 @@ def test_new_users_are_predicted_from_their_side_rows(finished):
     assert predict(folder, rows).rating.nunique() == 1
     keen, cool, unknown = predict(folder, rows, "--side", folder / "new.csv").rating
     assert keen > unknown + 1 > cool + 2
+
+
+def test_a_file_of_strangers_is_predicted_and_pointed_out(finished):
+    folder, _ = finished
+    options = "predict", folder / "rows.csv", "--out", folder / "out", "--to", folder / "new.out"
+    (folder / "rows.csv").write_text("user,item\nu500,3\n")
+    assert "No user id matches any of the run's" in command(*options)
+    (folder / "new.csv").write_text("user,fan,age,shoe\nu500,1,25,42\n")
+    assert "matches" not in command(*options, "--side", folder / "new.csv")
+
+
+def test_saving_leaves_the_models_on_disk(tmp_path):
+    results = run(tmp_path, 'mf = { rank = 3000, epochs = 1 }\n[blend]\nmembers = ["mf"]')
+    tracemalloc.start()
+    saved.save(results)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < (tmp_path / "out" / saved.PATH).stat().st_size * 0.7
 
 
 @pytest.mark.parametrize("level", [0.5, 0.9])
@@ -114,3 +133,10 @@ def test_no_input_is_written_over(finished, name):
     data, out = finished[0] / "data", finished[0] / "out"
     with pytest.raises(UserError, match="one of the inputs"):
         command("predict", data / "test.csv", "--out", out, "--to", data / name)
+
+
+def test_a_step_size_that_diverges_is_named_and_nothing_is_saved(tmp_path):
+    with pytest.raises(UserError, match=r"Model mf: .*steps"):
+        run(tmp_path, "mf = { steps = [50, 50, 50] }")
+    assert not (tmp_path / "out" / saved.PATH).exists()
+    assert not (tmp_path / "out" / "submissions").exists()
