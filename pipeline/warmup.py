@@ -19,8 +19,8 @@ def compile_loops() -> None:
             files.write(data / file.name, file.read())
         console.quiet = passing.quiet = True
         try:
-            options = Options(data, Path(scratch, "out"))
-            stages.run(options)
-            track.run(options)
+            out = Path(scratch, "out")
+            stages.run(Options(data, out, "default"))
+            track.run(Options(data, out, "fast"))  # its factors have another width, and other loops
         finally:
             console.quiet = passing.quiet = False

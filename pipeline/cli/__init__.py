@@ -1,6 +1,7 @@
 """The ``ratecraft`` command. Each command imports its own code, so that help answers at once."""
 
 import errno
+import io
 import os
 import sys
 import threading
@@ -34,6 +35,8 @@ for commands in (running, ranking, judging):
 
 def main() -> None:
     os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))  # --jobs counts every thread
+    if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack the letters of a name
+        sys.stdout.reconfigure(errors="backslashreplace")
     status = _status()
     if status and threading.active_count() > 1:
         # A compiled loop cannot be interrupted, and Python's own exit might wait for it.

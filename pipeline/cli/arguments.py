@@ -6,23 +6,26 @@ from typing import Annotated
 import typer
 
 
-def _with_home(path: Path | None) -> Path | None:
+def with_home(path: Path | str | None) -> Path | str | None:
     """Shells leave the ``~`` in ``--out=~/runs`` and in ``make DATA=~/data`` as it is."""
-    return path.expanduser() if path and path.parts[:1] == ("~",) else path
+    return type(path)(Path(path).expanduser()) if path and Path(path).parts[:1] == ("~",) else path
 
 
 Data = Annotated[
     Path | None,
     typer.Argument(
         help="A folder, an archive or a competition.toml. Without it, the demo.",
-        callback=_with_home,
+        callback=with_home,
     ),
 ]
 Out = Annotated[
     Path,
-    typer.Option(help="The folder for build/, reports/ and submissions/.", callback=_with_home),
+    typer.Option(help="The folder for build/, reports/ and submissions/.", callback=with_home),
 ]
-Preset = Annotated[str, typer.Option(help="fast, default, best, paper, or a TOML file.")]
+Preset = Annotated[
+    str,
+    typer.Option(help="fast, default, best, paper, baselines, or a TOML file.", callback=with_home),
+]
 Split = Annotated[str | None, typer.Option(help="One of the data set's published splits, as u1.")]
 Jobs = Annotated[int | None, typer.Option(min=1, help="Cores to use. Default: all.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="Seeds the folds and the models.")]

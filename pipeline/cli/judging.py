@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from pipeline.cli.arguments import Data, Jobs, Out, Preset, Scheduler, Seed, Split
+from pipeline.cli.arguments import Data, Jobs, Out, Preset, Scheduler, Seed, Split, with_home
 from pipeline.options import Options
 
 app = typer.Typer()
@@ -19,8 +19,10 @@ def _share(value: float | None) -> float | None:
 
 @app.command()
 def predict(
-    rows: Annotated[Path, typer.Argument(help="Rows to score, laid out like the test file.")],
-    to: Annotated[Path, typer.Option(help="The file to write.")],
+    rows: Annotated[
+        Path, typer.Argument(help="Rows to score, laid out like the test file.", callback=with_home)
+    ],
+    to: Annotated[Path, typer.Option(help="The file to write.", callback=with_home)],
     out: Out = Path(),
     side: Annotated[
         list[Path] | None, typer.Option(help="New rows for one of the side tables. Repeatable.")
@@ -94,7 +96,10 @@ def tune(
         typer.Option(min=1, help="Stop at this many trials a model, earlier ones included."),
     ] = None,
     to: Annotated[
-        Path | None, typer.Option(help="The preset to write. Default: tuned.toml under --out.")
+        Path | None,
+        typer.Option(
+            help="The preset to write. Default: tuned.toml under --out.", callback=with_home
+        ),
     ] = None,
     split: Split = None,
     jobs: Jobs = None,

@@ -56,7 +56,8 @@ def init(
     from pipeline import inputs
     from pipeline.terminal import say
 
-    say(f"Wrote {inputs.write_description(data, split, to)}")
+    path = inputs.write_description(data, split, to)
+    say(f"Wrote {path}. Edit it, and give it to `ratecraft run` as DATA.")
 
 
 @app.command()

@@ -16,11 +16,25 @@ from pipeline import fingerprint
 from pipeline.cache import Cache
 from pipeline.errors import UserError
 from pipeline.workers import Task, Workers
+from tests.pipeline.contest import command
 
 distributed = pytest.importorskip("distributed")
 
 LOOPBACK = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
 RUN = "run", "data", "--preset", "light.toml", "--until", "submission"
+OWN_MODEL = """
+from shrinking import shrunk
+
+class Own:
+    def __init__(self, by=50.0):
+        self.by = by
+
+    def fit(self, X, y):
+        self.mean, self.spread = y.mean(), y.std()
+
+    def predict(self, X):
+        return self.mean + self.spread * shrunk(X["user_offset"], self.by)
+"""
 
 
 @pytest.fixture
@@ -63,6 +77,24 @@ def test_losing_a_worker_midway_gives_the_local_submission(cluster, run, start, 
     local = {name.removeprefix("local/"): v for name, v in snapshot("local/submissions/*").items()}
     assert snapshot("submissions/*") == local
     until(lambda: list(cluster.client.run(holding).values()) == [[]])
+
+
+def test_a_users_model_is_tuned_and_run_there_as_it_is_here(cluster, project):
+    pytest.importorskip("optuna")
+    Path("shrinking.py").write_text("def shrunk(values, by):\n    return values / by\n")
+    Path("models.py").write_text(OWN_MODEL)
+    Path("own.toml").write_text(
+        'folds = 3\n[models.own]\nkind = "models.Own"\nsearch.by = [1.0, 4.0, "linear"]'
+    )
+    for out, where in (
+        ("here", ("--jobs", 1)),
+        ("there", ("--jobs", 1, "--scheduler", cluster.address)),
+    ):
+        command("tune", "data", "--preset", "own.toml", "--trials", 3, "--out", out, *where)
+        command(*RUN, "--preset", f"{out}/tuned.toml", "--out", out, *where)
+    assert "tuned = true" in Path("there/tuned.toml").read_text()
+    for name in ("tuned.toml", "submissions/submission.csv"):
+        assert Path("here", name).read_bytes() == Path("there", name).read_bytes()
 
 
 def test_data_threads_errors_and_versions_on_workers(cluster, tmp_path, monkeypatch):

@@ -80,6 +80,10 @@ def test_text_stays_text(make, text):
 def test_a_tilde_means_the_home_folder(make):
     ((_, given),) = parsed(make("DATA=~/ratings"))
     assert Path(given["data"]) == Path.home() / "ratings"
+    ((_, given),) = parsed(make("predict", "ROWS=~/rows", "TO=~/scored"))
+    assert [Path(given[name]).parent for name in ("rows", "to")] == [Path.home()] * 2
+    ((_, given),) = parsed(make("tune", "PRESET=~/mine", "TO=~/tuned"))
+    assert [Path(given[name]).parent for name in ("preset", "to")] == [Path.home()] * 2
 
 
 def test_mistakes_are_named(make):

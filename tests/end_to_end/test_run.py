@@ -1,5 +1,6 @@
 import os
 import shutil
+import sys
 import zipfile
 from pathlib import Path
 
@@ -190,3 +191,32 @@ def test_the_means_equal_the_organisers_benchmarks(run, real_data):
             assert ours.shape == (125_794,)
             expected = np.loadtxt(source.open(f"{name}_mean_benchmark.csv"))
             np.testing.assert_allclose(ours, expected, rtol=0, atol=1e-4)
+
+
+def test_names_that_the_terminal_cannot_show_are_escaped(project, start):
+    (project / "data").rename(project / "данные")
+    (project / "данные" / "заметки.md").touch()
+    words = "run", "данные", "--preset", "baselines", "--until", "features"
+    printed, errors = start(*words, env=os.environ | {"PYTHONIOENCODING": "ascii"}).communicate()
+    assert (errors, "Not used: \\u0437" in printed) == ("", True)
+
+
+def test_compile_leaves_no_loop_for_fast_to_compile(project, start):
+    script = """
+import gc, numba
+from pathlib import Path
+from pipeline import stages, warmup
+from pipeline.options import Options, Stage
+
+def loops():
+    kind = numba.core.dispatcher.Dispatcher
+    return sum(len(each.signatures) for each in gc.get_objects() if issubclass(type(each), kind))
+
+warmup.compile_loops()
+before = loops()
+stages.run(Options(Path("data"), preset="fast", until=Stage.SUBMISSION))
+assert loops() == before > 0
+"""
+    process = start("-c", script, program=sys.executable)
+    errors = process.communicate()[1]
+    assert process.returncode == 0, errors
