@@ -60,6 +60,7 @@ def split(
     }
     for side in description.sides or ():
         file = folder.use(side.file)
+        side.encoding = side.encoding or folder.guessed.get(side.file)
         side.file = PurePosixPath(file.base).name
         while side.file in contents:
             side.file = f"side_{side.file}"

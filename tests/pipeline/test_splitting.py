@@ -94,3 +94,14 @@ def test_refusals_write_nothing(tmp_path, to, options, message):
     with pytest.raises(UserError, match=message):
         command("split", tmp_path / "source", "--to", tmp_path / to, *options)
     assert set(tmp_path.rglob("*")) == before
+
+
+def test_side_tables_keep_the_code_page_that_they_were_read_in(tmp_path):
+    rows = "".join(
+        f"{user},{item},{item}\n" for user in ("Мария", "Пётр", "м") for item in range(9)
+    )
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data" / "train.csv").write_text(f"user,item,rating\n{rows}", "cp1251")
+    (tmp_path / "data" / "users.csv").write_text("user,age\nм,30\n", "cp1251")
+    command("split", tmp_path / "data", "--to", tmp_path / "contest")
+    assert inputs.load(tmp_path / "contest" / "data").data.sides[0].ids["user"].tolist() == ["м"]
