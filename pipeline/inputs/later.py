@@ -14,7 +14,7 @@ from pipeline.errors import UserError
 from pipeline.inputs import ratings
 from pipeline.inputs.asked import align
 from pipeline.inputs.description import Description, FileSpec, Side
-from pipeline.inputs.names import plain
+from pipeline.inputs.names import KNOWN, plain
 from pipeline.inputs.sample import digest
 from pipeline.inputs.sides import build_side
 from pipeline.inputs.submission import SubmissionForm, fill_form
@@ -76,7 +76,7 @@ def _read_like(path: Path, like: FileSpec, keys: Iterable[str], description: Des
 
     with suppress(UserError):
         table = read()
-        if table.has_header and any(map(table.find, keys)):
+        if table.has_header and {*KNOWN, *map(plain, keys)} & set(map(plain, table.columns)):
             return table
     return read("header", "separator")
 

@@ -146,7 +146,7 @@ def test_later_files_are_read_with_the_settings_that_the_runs_needed(read, tmp_p
     expected = [["ян", "a", 1706745600]]
     assert read_rows(source / "test.csv", description)[0].roles.to_numpy().tolist() == expected
     assert read_side(source / "users.csv", description).values["height"][0] == 1.75
-    (tmp_path / "rows.csv").write_text("user,item,date\nян,a,2024-02-01\n", "utf-8")
+    (tmp_path / "rows.csv").write_text("userId,movie,day\nян,a,2024-02-01\n", "utf-8")
     assert read_rows(tmp_path / "rows.csv", description)[0].roles.to_numpy().tolist() == expected
 
 
