@@ -7,7 +7,7 @@ import numpy as np
 
 from features.rows import Rows
 
-BATCH = 50_000
+BATCH = 30_000
 
 
 def distinct_ratings(rows: Rows, target: np.ndarray) -> tuple[Rows, np.ndarray]:

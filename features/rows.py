@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 
@@ -31,10 +32,9 @@ class Block:
         return self.index == self.matrix.shape[0] - 1
 
     def compact(self) -> "Block":
-        """Without the table rows that no rating row points to; ``absent`` then no longer holds."""
-        used = np.bincount(self.index, minlength=self.matrix.shape[0]) > 0
-        index = (np.cumsum(used, dtype=np.int32) - 1)[self.index]
-        return replace(self, matrix=self.matrix[used], index=index)
+        """With just the table rows in use, in order of first use; ``absent`` no longer holds."""
+        index, used = pd.factorize(self.index)
+        return replace(self, matrix=self.matrix[used], index=index.astype(np.int32))
 
     def uses(self) -> np.ndarray:
         """For each column, the number of rating rows in which it is not zero."""

@@ -1,6 +1,7 @@
 """The state of one block of a Bayesian FM's Markov chain, and its step."""
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from features.rows import Block
@@ -29,7 +30,7 @@ class BlockChain:
         block = block.compact()
         matrix, self.index = block.matrix, block.index
         self.width = (0,) * width
-        self.active = np.bincount(matrix.indices, minlength=matrix.shape[1]) > 0
+        self.active = pd.unique(matrix.indices)  # in order of use, so one-hot rows match features
         kinds = np.unique(block.kinds, return_inverse=True)[1] if block.kinds else 0
         self.all_groups: np.ndarray = np.zeros(matrix.shape[1], np.int64) + kinds
         self.groups = self.all_groups[self.active]

@@ -1,5 +1,6 @@
 """The parts of a rating that do not depend on the user's other ratings."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,29 +30,36 @@ class Ridge:
         ids = [derived.one_hot(role, *rows.ids(role)) for role in ID_PENALTY]
         matrices = [*map(expansion.for_linear, blocks), *(block.matrix for block in ids)]
         indexes = [block.index.astype(np.intp) for block in (*blocks, *ids)]
-        table = sparse.block_diag(matrices, "csr")
         widths = [matrix.shape[1] for matrix in matrices]
-        heights = [matrix.shape[0] for matrix in matrices]
         penalty = np.repeat([SIDE_PENALTY] * len(blocks) + list(ID_PENALTY.values()), widths)
 
-        def totals(values: np.ndarray) -> np.ndarray:
-            sums = [np.bincount(i, values, size) for i, size in zip(indexes, heights, strict=True)]
-            return np.concatenate(sums).astype(np.float32)
+        def totals(values: np.ndarray, tables: Iterable[sparse.csr_array] = matrices) -> np.ndarray:
+            """Each column's product with a value per rating."""
+            return np.concatenate(
+                [
+                    np.bincount(index, values, table.shape[0]).astype(np.float32) @ table
+                    for table, index in zip(tables, indexes, strict=True)
+                ]
+            )
+
+        def split(weights: np.ndarray) -> list[np.ndarray]:
+            return np.split(weights.astype(np.float32), np.cumsum(widths)[:-1])
 
         def normal(weights: np.ndarray) -> np.ndarray:
-            parts = np.split(table @ weights.astype(np.float32), np.cumsum(heights)[:-1])
-            fitted = np.add.reduce([part[i] for part, i in zip(parts, indexes, strict=True)])
-            return table.T @ totals(fitted) + penalty * weights
+            fitted = np.zeros(len(rows))
+            for matrix, part, index in zip(matrices, split(weights), indexes, strict=True):
+                fitted += (matrix @ part)[index]
+            return totals(fitted) + penalty * weights
 
-        diagonal = table.power(2).T @ totals(np.ones(len(rows))) + penalty
+        diagonal = totals(np.ones(len(rows)), (matrix.power(2) for matrix in matrices)) + penalty
         solution = cg(
             LinearOperator((len(penalty),) * 2, normal, dtype=np.float64),
-            (table.T @ totals(target)).astype(np.float64),
+            totals(target).astype(np.float64),
             M=sparse.diags_array(1 / diagonal),
             maxiter=ITERATIONS,
             rtol=1e-4,
         )[0]
-        parts = np.split(solution.astype(np.float32), np.cumsum(widths)[:-1])
+        parts = split(solution)
         weights = {block.name: part for block, part in zip(blocks, parts, strict=False)}
         return cls(weights, dict(zip(ID_PENALTY, parts[len(blocks) :], strict=True)))
 

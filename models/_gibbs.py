@@ -146,8 +146,9 @@ def draw(
         first, last, group = pointers[feature], pointers[feature + 1], groups[feature]
         count = 0
         for entry in range(first, last):
-            for unit in order[starts[table_rows[entry]] : starts[table_rows[entry] + 1]]:
-                seen[count], seen_values[count] = unit, values[entry]
+            for place in range(starts[table_rows[entry]], starts[table_rows[entry] + 1]):
+                seen[np.uint64(count)] = order[np.uint64(place)]  # unsigned: no check for negatives
+                seen_values[np.uint64(count)] = values[entry]
                 count += 1
         old = load(vectors, feature, width)
         own = factors_only * old

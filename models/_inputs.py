@@ -24,8 +24,14 @@ class Table:
     columns: dict[str, np.ndarray]
     guess: np.ndarray
 
-    def matrix(self) -> np.ndarray:
-        return np.array(list(self.columns.values()), np.float32).T
+
+def _matrix(tables: list[Table]) -> np.ndarray:
+    """The tables' rows, one table below the other."""
+    names = tables[0].columns
+    transposed = np.empty((len(names), sum(len(table.guess) for table in tables)), np.float32)
+    for name, column in zip(names, transposed, strict=True):
+        np.concatenate([table.columns[name] for table in tables], out=column)
+    return transposed.T
 
 
 @dataclass
@@ -151,7 +157,7 @@ class SecondStage(RatingModel):
             if len(kept)
         ]
         names, guess = list(tables[0].columns), np.concatenate([table.guess for table in tables])
-        matrix, taught = np.concatenate([table.matrix() for table in tables]), np.concatenate(parts)
+        matrix, taught = _matrix(tables), np.concatenate(parts)
         del tables
         errors = (gaussian.target_[taught] - guess).astype(np.float32)
         self._learn(gaussian.rated_[taught], names, matrix, errors, rng)
@@ -174,7 +180,7 @@ class SecondStage(RatingModel):
 
         def predict(batch: Rows) -> np.ndarray:
             table = self.inputs_.of(batch)
-            return table.guess + correct(batch, table.matrix())
+            return table.guess + correct(batch, _matrix([table]))
 
         return in_batches(rows, predict)
 

@@ -36,12 +36,12 @@ class BayesianFM(RatingModel):
     def __init__(
         self,
         rank: Count = 15,
-        sweeps: Count = 150,
+        sweeps: Count = 120,
         blocks: Sequence[str] | None = None,
         implicit: bool = True,
         time: bool = True,
         ordinal: bool = True,
-        megabytes: Count = 100,
+        megabytes: Count = 50,
         seed: int = 0,
     ) -> None:
         self.rank = rank

@@ -29,7 +29,7 @@ class ContextNetwork(SecondStage):
 
     def __init__(
         self,
-        members: Count = 3,
+        members: Count = 2,
         width: Count = 128,
         epochs: Count = 8,
         learning_rate: Amount = 0.004,

@@ -32,11 +32,11 @@ class FeatureFM(RatingModel):
 
     def __init__(
         self,
-        rank: Count = 96,
+        rank: Count = 192,
         epochs: Count = 30,
-        steps: Sequence[Amount] = (0.005, 0.04, 0.0005),
-        decays: Sequence[Amount] = (0.05, 0.01, 0.06, 0.002, 0.001),
-        init_spread: Amount = 0.005,
+        steps: Sequence[Amount] = (0.003, 0.04, 0.0003),
+        decays: Sequence[Amount] = (0.05, 0.01, 0.06, 0.02, 0.001),
+        init_spread: Amount = 0.003,
         early_stopping: bool = True,
         blocks: Sequence[str] | None = None,
         seed: int = 0,

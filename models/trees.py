@@ -26,11 +26,11 @@ class ContextTrees(SecondStage):
 
     def __init__(
         self,
-        trees: Count = 500,
-        learning_rate: Share = 0.06,
+        trees: Count = 300,
+        learning_rate: Share = 0.08,
         leaves: Count = 63,
         leaf_rows: Count = 100,
-        column_share: Share = 0.3,
+        column_share: Share = 0.25,
         blocks: Sequence[str] | None = None,
         most_rows: Count = 1_000_000,
         seed: int = 0,

@@ -37,7 +37,9 @@ def start(table_rows, ratings=120):
     model.width_ = WIDTH
     sums, score = model._score([(c.by_row, c.index) for c in chains], [c.vectors for c in chains])
     target = rng.normal(size=ratings).astype(np.float32)
-    x = np.hstack([block.matrix[block.index].toarray() for block in blocks])
+    x = np.hstack(
+        [b.matrix[b.index].toarray()[:, c.active] for b, c in zip(blocks, chains, strict=True)]
+    )
     return chains, (sums, target - score, np.full(ratings, 2, np.float32)), x, target
 
 
