@@ -13,7 +13,8 @@ from features import neighbours
 from features.rows import Rows
 from features.scaling import Scaler, common_ids
 from models._attention import Batch, Network
-from models._inputs import ContextInputs, SecondStage
+from models._inputs import ContextInputs
+from models._second_stage import SecondStage
 from models.base import Amount, Count, SearchSpace, SettingError
 from models.gaussian import GaussianResiduals
 

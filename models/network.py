@@ -8,7 +8,7 @@ import numpy as np
 from features.rows import Rows
 from features.scaling import Scaler, common_ids
 from models import _network
-from models._inputs import SecondStage
+from models._second_stage import SecondStage
 from models.base import Amount, Count, SearchSpace, SettingError
 
 BATCH = 512

@@ -7,7 +7,7 @@ import lightgbm
 import numpy as np
 
 from features.rows import Rows
-from models._inputs import SecondStage
+from models._second_stage import SecondStage
 from models.base import Count, SearchSpace, Share, stopping_rows
 
 STOPPING_ROWS = 3000
