@@ -16,7 +16,6 @@ from dataclasses import dataclass
 import pandas as pd
 
 ID_ROLES = ("user", "item", "group")
-ROLES = (*ID_ROLES, "time", "rating")
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 All rows of one user and item stay together.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ HOLDOUT_PARTS = 5
 LATER_SHARE = 0.9  # of test rows, for the test file to count as later in time
 TIME_HOLDOUT = (0.1, 0.25)
 FEWEST_EXTRA_COLD = 0.03
+MOST_HIDDEN = 0.75
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ def make(train: Rows, test: Rows, scheme: str, count: int, seed: int) -> Folds:
     pair, n_pairs = _pairs(train, count)
     order = _time_order(train, test)
     if scheme == "time" or (scheme == "auto" and order):
-        return _by_time(train, len(test), pair, order == "user", rng)
+        return _forgetting(_by_time(train, len(test), pair, order == "user", rng), train, test, rng)
     fold = (rng.permutation(n_pairs) % count)[pair]
     hidden = fold == np.arange(count)[:, None]
     if scheme != "random":
@@ -114,6 +115,37 @@ def _by_time(
     whose = "each user's" if per_user else "the"
     return _single(
         "time", f"a holdout of the latest {share:.0%} of {whose} ratings", train, held, rng
+    )
+
+
+def _forgetting(folds: Folds, train: Rows, test: Rows, rng: np.random.Generator) -> Folds:
+    """Hide the past of held-out users and items too, until as many are new as in the test file."""
+    held, hidden, scored = folds.hidden[0], folds.hidden[0], folds.hidden[0]
+    for role in ("user", "item"):
+        codes, size = train.ids(role)
+        wanted = new_share(codes, test.ids(role)[0])
+        extra = wanted - new_share(codes[~hidden], codes[scored])
+        if extra <= FEWEST_EXTRA_COLD:
+            continue
+        past = np.bincount(codes[~hidden], minlength=size)
+        asked = np.bincount(codes[scored], minlength=size)
+        order = rng.permutation(np.flatnonzero(past * asked))
+        enough = np.cumsum(asked[order]) - asked[order] / 2 <= extra * scored.sum()
+        affordable = hidden.sum() + np.cumsum(past[order]) <= MOST_HIDDEN * len(train)
+        hidden = hidden | np.isin(codes, order[enough & affordable])
+        # Where that was not affordable, scoring fewer of the known ids makes up the share.
+        new = scored & ~np.isin(codes, codes[~hidden])
+        if new.any() and not affordable[enough].all():
+            room = new.sum() * (1 - wanted) / wanted
+            scored = new | (scored & (rng.random(len(train)) < room / (scored & ~new).sum()))
+    if hidden.sum() == held.sum():
+        return folds
+    return replace(
+        folds,
+        summary=f"{folds.summary}, with as many new users and items as the test file",
+        hidden=hidden[None],
+        scored=np.where(scored, 0, -1).astype(np.int8),
+        parts=np.where(scored, folds.parts, -1).astype(np.int8),
     )
 
 

@@ -53,6 +53,15 @@ def test_a_later_test_file_is_matched_by_the_latest_ratings():
     assert TRAIN.time[held].min() > np.quantile(TRAIN.time, 0.7)
 
 
+@pytest.mark.parametrize(("users", "share"), [((0, 300), 1 / 3), ((200, 400), 1.0)])
+def test_a_later_test_file_with_new_users_is_matched_in_both_ways(users, share):
+    made = folds.make(TRAIN, rows(1000, users=users, times=(1000, 1200)), "auto", 5, 0)
+    known, scored = ~made.hidden[0], made.scored == 0
+    assert folds.new_share(TRAIN.user[known], TRAIN.user[scored]) == pytest.approx(share, abs=0.04)
+    assert known.mean() >= 0.25
+    assert TRAIN.time[scored].min() > np.quantile(TRAIN.time, 0.7)
+
+
 def test_each_users_last_ratings_are_matched_too():
     train, test = rows(3000, items=(0, 499)), rows(600, times=(1000, 1100))
     for part in (train, test):
