@@ -14,8 +14,10 @@ from tests.pipeline.contest import RIDGE, command, run, write_data
 def finished(tmp_path_factory):
     folder = tmp_path_factory.mktemp("saved")
     truth = write_data(folder / "data", users=4000)
-    results = run(folder, f'{RIDGE}\nfm = {{ rank = 4 }}\n[blend]\nmembers = ["ridge", "fm"]')
-    assert results.blend.used() == ["ridge", "fm"]
+    results = run(
+        folder, f'{RIDGE}\nfm = {{ rank = 4 }}\ngaussian = {{}}\n[blend]\nmethod = "mean"'
+    )
+    assert results.blend.used() == ["ridge", "fm", "gaussian"]
     return folder, truth
 
 
