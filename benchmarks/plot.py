@@ -9,6 +9,11 @@ from matplotlib.ticker import NullFormatter, StrMethodFormatter
 from pipeline import files
 
 OWN, PEERS = "#1f6fb2", "#777777"
+PLACES = {  # of a point's label, by its style
+    "s": ((7, 0), "left", "center"),
+    "D": ((0, 7), "center", "bottom"),
+    "o-": ((0, -8), "center", "top"),
+}
 
 
 def error_against_time(table: pd.DataFrame, path: Path) -> None:
@@ -21,14 +26,16 @@ def error_against_time(table: pd.DataFrame, path: Path) -> None:
         (table[whole], OWN, "o-", f"Ratecraft presets: whole run, {table['cores'].max()} cores"),
     ):
         axes.plot(rows["seconds"], rows["rmse"], style, color=colour, label=label)
+        offset, across, up = PLACES[style]
         for row in rows.itertuples():
+            gap = " " if style == "s" else "\n"
             axes.annotate(
-                f"{row.system.removeprefix('Ratecraft ')}\n{row.rmse:.2f}",
+                f"{row.system.removeprefix('Ratecraft ')}{gap}{row.rmse:.2f}",
                 (row.seconds, row.rmse),
-                xytext=(0, -8 if style == "o-" else 7),
+                xytext=offset,
                 textcoords="offset points",
-                horizontalalignment="center",
-                verticalalignment="top" if style == "o-" else "bottom",
+                horizontalalignment=across,
+                verticalalignment=up,
                 fontsize=8,
                 color=colour,
             )
