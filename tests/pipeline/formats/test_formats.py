@@ -16,7 +16,7 @@ from tests.pipeline.formats.record import PREDICT
 
 @pytest.fixture(params=range(1, saved.FORMAT + 1))
 def recorded(request, tmp_path, monkeypatch):
-    with tarfile.open(Path(__file__).with_name(f"format-{request.param}.tar.xz")) as archive:
+    with tarfile.open(Path(__file__).with_name(f"format-{request.param}-built-in.tar.xz")) as archive:
         archive.extractall(tmp_path, filter="data")
     monkeypatch.chdir(tmp_path)
 
