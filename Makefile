@@ -72,10 +72,14 @@ bench: setup .venv/with-bench .venv/with-neural .venv/with-tune ## Measure besid
 test: setup .venv/with-dev .venv/with-cluster .venv/with-tune ## Run the tests
 	.venv/bin/python -m pytest -n auto --maxprocesses 4 --dist loadfile
 
-lint: .venv/with-dev .venv/with-cluster .venv/with-tune $(WANTED:%=.venv/with-%) ## Check style and types
+lint: .venv/with-dev .venv/with-cluster .venv/with-tune $(WANTED:%=.venv/with-%) ## Check style, types and the direction of imports
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
-	.venv/bin/mypy
+	@# mypy and import-linter need the folders laid out as they are installed.
+	@rm -rf .venv/tree && mkdir -p .venv/tree && cp -Rp ratecraft .venv/tree/
+	@cp -Rp features models pipeline .venv/tree/ratecraft/
+	cd .venv/tree && ../bin/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache
+	cd .venv/tree && ../bin/lint-imports --config ../../pyproject.toml --no-cache
 
 clean: ## Remove the cache, saved models and reports; submissions and history stay
 	@if [ -x $(RATECRAFT) ]; then $(RATECRAFT) clean $(FOLDER); else echo 'Nothing is set up.'; fi

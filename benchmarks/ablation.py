@@ -9,14 +9,15 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import datasets
 from benchmarks.bench import Bench, Row
-from features import context
-from features.rows import Rows
-from models.base import RatingModel
-from models.bayesian_fm import BayesianFM
-from models.trees import ContextTrees
-from pipeline import blending, stages
-from pipeline.options import Options
-from pipeline.results import Results
+from ratecraft.features.history import context
+from ratecraft.features.rows import Rows
+from ratecraft.models.base import RatingModel
+from ratecraft.models.bayesian_fm.model import BayesianFM
+from ratecraft.models.second_stage.trees import ContextTrees
+from ratecraft.pipeline.commands import run as stages
+from ratecraft.pipeline.settings.options import Options
+from ratecraft.pipeline.stages import blend as blending
+from ratecraft.pipeline.stages.results import Results
 
 FAMILIES = {
     "summaries of the user's ratings": context.NAMES[:6] + context.NAMES[18:26],

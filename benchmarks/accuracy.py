@@ -12,11 +12,11 @@ from benchmarks import datasets, measure, peers
 from benchmarks.bench import Bench, Row
 from benchmarks.datasets import Split
 from benchmarks.peers import Fit
-from models.bayesian_fm import BayesianFM
-from models.sgd import MF
-from pipeline import inputs
-from pipeline.cache import Cache
-from pipeline.problem import prepare
+from ratecraft.models.bayesian_fm.model import BayesianFM
+from ratecraft.models.sgd.factorisation import MF
+from ratecraft.pipeline import inputs
+from ratecraft.pipeline.store.cache import Cache
+from ratecraft.pipeline.validation.problem import prepare
 
 # The settings of the Bayesian FM's single fits on EMI.
 SINGLE_FITS: dict[str, dict[str, Any]] = {

@@ -16,7 +16,7 @@ import psutil
 
 from benchmarks import datasets, measure, synthetic
 from benchmarks.datasets import Split
-from pipeline import files
+from ratecraft.pipeline.store import files
 
 Row = dict[str, Any]
 QUICK_USERS = 300

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 
 from benchmarks import measure, synthetic
 from benchmarks.bench import QUICK_USERS, Bench, Row
-from pipeline import reporting, stages
-from pipeline.options import Options, Stage
+from ratecraft.pipeline.commands import run as stages
+from ratecraft.pipeline.report import publishing as reporting
+from ratecraft.pipeline.settings.options import Options, Stage
 
 FACTOR = 10
 

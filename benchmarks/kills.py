@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks import measure
 from benchmarks.bench import Bench, Row
-from pipeline.files import PARTIAL_SUFFIX
+from ratecraft.pipeline.store.files import PARTIAL_SUFFIX
 
 KILLS = 20
 

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pipeline.cli import THREAD_VARIABLES
-from pipeline.fingerprint import ROOT
+from ratecraft.pipeline.cli import THREAD_VARIABLES
+from ratecraft.pipeline.store.fingerprint import ROOT
 
 RATECRAFT = Path(sys.executable).with_name("ratecraft")
 MAXRSS_PER_MB = 2**20 if sys.platform == "darwin" else 2**10

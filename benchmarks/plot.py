@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
-from pipeline import files
+from ratecraft.pipeline.store import files
 
 OWN, PEERS = "#1f6fb2", "#777777"
 PLACES = {  # of a point's label, by its style

@@ -13,11 +13,11 @@ from threadpoolctl import threadpool_limits
 from benchmarks import datasets, measure, peers, synthetic
 from benchmarks.bench import Bench, Row
 from benchmarks.datasets import Split
-from features.feedback import Catalogue, gather
-from models.ranking.pairs import Pairs
-from models.ranking.pairwise import PairwiseSVD
-from pipeline import inputs
-from pipeline.ranking import metrics
+from ratecraft.features.history.feedback import Catalogue, gather
+from ratecraft.models.ranking.pairs import Pairs
+from ratecraft.models.ranking.pairwise import PairwiseSVD
+from ratecraft.pipeline import inputs
+from ratecraft.pipeline.ranking import metrics
 
 RANK, EPOCHS, REPEATS = 64, 100, 3
 RELEVANT, LENGTH = 4, 10

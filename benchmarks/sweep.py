@@ -8,9 +8,9 @@ from shlex import quote
 
 from benchmarks import datasets, measure, synthetic
 from benchmarks.bench import QUICK_USERS, Bench, Row
-from pipeline.fingerprint import ROOT
-from pipeline.inputs import demo
-from pipeline.options import Stage
+from ratecraft.pipeline.datasets import demo
+from ratecraft.pipeline.settings.options import Stage
+from ratecraft.pipeline.store.fingerprint import ROOT
 
 TUNING_MINUTES = 0.1
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv
 
-from pipeline.inputs import demo
+from ratecraft.pipeline.datasets import demo
 
 EMI_USERS = 47_000  # gives as many training ratings as EMI has
 RATINGS_PER_USER = 150

@@ -7,7 +7,7 @@ from annotated_types import Ge, Gt, Le
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from features.rows import Rows
+from ratecraft.features.rows import Rows
 
 # The pipeline checks a preset's settings against the constructors' annotations.
 Count = Annotated[int, Ge(1)]

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from features.rows import Rows
-from models.base import RatingModel, SettingError
+from ratecraft.features.rows import Rows
+from ratecraft.models.base import RatingModel, SettingError
 
 
 class Mean(RatingModel):

@@ -8,8 +8,8 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.linear_model import Ridge
 
-from features.rows import Rows
-from models.base import RatingModel, SettingError
+from ratecraft.features.rows import Rows
+from ratecraft.models.base import RatingModel, SettingError
 
 INNER_FOLDS = 10
 SHRINKAGE = {"item": 5.0, "user": 2.0, "user_group": 2.0}  # in ratings

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from features.encoder import Encoder, context
-from features.tables import Dataset, Ratings, SideTable
-from pipeline.catalogue import KINDS
+from ratecraft.features.encoding.encoder import Encoder, context
+from ratecraft.features.tables import Dataset, Ratings, SideTable
+from ratecraft.pipeline.members.built_in import KINDS
 
 NOISE = 0.5
 QUICK = {

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from features.jit import inline, jit
+from ratecraft.features.jit import inline, jit
 
 
 def product(left: sparse.csr_array, right: sparse.csr_array) -> np.ndarray:

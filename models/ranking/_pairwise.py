@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from features.jit import jit
-from models import _lanes
-from models._lanes import dot, load, store
+from ratecraft.features.jit import jit
+from ratecraft.models import lanes as _lanes
+from ratecraft.models.lanes import dot, load, store
 
 SURE_LEVELS = 2**16
 

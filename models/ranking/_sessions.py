@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from models import _lanes
-from models._lanes import dot, load, store, zeros
+from ratecraft.models import lanes as _lanes
+from ratecraft.models.lanes import dot, load, store, zeros
 
 RIVALS = 12
 

@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from features.feedback import Feedback
-from models.ranking import _matrices
+from ratecraft.features.history.feedback import Feedback
+from ratecraft.models.ranking import _matrices
 
 BLOCK_CELLS = 2**21
 CELLS_PER_LISTED_ITEM = 50

@@ -5,10 +5,10 @@ from typing import Literal
 import numpy as np
 from scipy import linalg, sparse
 
-from features.feedback import Feedback
-from models.base import Amount, Count
-from models.ranking._matrices import product
-from models.ranking.base import Ranker, most_rated
+from ratecraft.features.history.feedback import Feedback
+from ratecraft.models.base import Amount, Count
+from ratecraft.models.ranking._matrices import product
+from ratecraft.models.ranking.base import Ranker, most_rated
 
 MOST_FACTS = 300
 ITEM_PRIOR, USER_PRIOR = 10, 5  # in ratings

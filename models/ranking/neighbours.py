@@ -5,11 +5,11 @@ from typing import Literal
 import numpy as np
 from scipy import sparse
 
-from features.derived import unit_rows
-from features.feedback import Feedback
-from models.base import Count
-from models.ranking._matrices import nearest, product
-from models.ranking.base import Ranker
+from ratecraft.features.encoding.derived import unit_rows
+from ratecraft.features.history.feedback import Feedback
+from ratecraft.models.base import Count
+from ratecraft.models.ranking._matrices import nearest, product
+from ratecraft.models.ranking.base import Ranker
 
 MOST_USERS = 20_000  # only the most active can be neighbours, which keeps the time linear
 

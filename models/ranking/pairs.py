@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from features.feedback import Feedback
-from models.ranking import _pairwise
+from ratecraft.features.history.feedback import Feedback
+from ratecraft.models.ranking import _pairwise
 
 MOST_BYTES = 2**25
 SURE_GAP = 2.7  # in standard deviations of the ratings

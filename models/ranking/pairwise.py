@@ -6,11 +6,11 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.svm import LinearSVC
 
-from features.feedback import Feedback
-from models.base import Amount, Count, SettingError
-from models.ranking import _pairwise
-from models.ranking.base import FactorRanker
-from models.ranking.pairs import Pairs
+from ratecraft.features.history.feedback import Feedback
+from ratecraft.models.base import Amount, Count, SettingError
+from ratecraft.models.ranking import _pairwise
+from ratecraft.models.ranking.base import FactorRanker
+from ratecraft.models.ranking.pairs import Pairs
 
 BATCH = 8192
 MOST_DRAWS = 15_000_000  # unless that is under FEWEST_EPOCHS

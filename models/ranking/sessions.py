@@ -3,10 +3,10 @@
 import numpy as np
 from scipy import sparse
 
-from features.feedback import Feedback
-from models.base import Amount, Count
-from models.ranking import _sessions
-from models.ranking.base import Ranker, most_rated
+from ratecraft.features.history.feedback import Feedback
+from ratecraft.models.base import Amount, Count
+from ratecraft.models.ranking import _sessions
+from ratecraft.models.ranking.base import Ranker, most_rated
 
 REACH = 10  # neighbours on each side of a slot
 FADE = 0.8  # for each step away from it

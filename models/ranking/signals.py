@@ -4,14 +4,14 @@ import numpy as np
 from scipy import sparse
 from sklearn.linear_model import Ridge
 
-from features import derived
-from features.feedback import Feedback, PairFacts
-from models.ranking._matrices import best, product
-from models.ranking.base import Ranker
-from models.ranking.ease import Ease, biases, commonest
-from models.ranking.neighbours import MostLiked, Neighbours
-from models.ranking.pairwise import FOR_LISTS, PairwiseSVD
-from models.ranking.sessions import Sessions
+from ratecraft.features.encoding import derived
+from ratecraft.features.history.feedback import Feedback, PairFacts
+from ratecraft.models.ranking._matrices import best, product
+from ratecraft.models.ranking.base import Ranker
+from ratecraft.models.ranking.ease import Ease, biases, commonest
+from ratecraft.models.ranking.neighbours import MostLiked, Neighbours
+from ratecraft.models.ranking.pairwise import FOR_LISTS, PairwiseSVD
+from ratecraft.models.ranking.sessions import Sessions
 
 CANDIDATES = 80
 # Each source's weight in the choice of candidates, after scaling its best unrated item to 1.

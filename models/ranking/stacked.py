@@ -5,10 +5,10 @@ import numpy as np
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
-from features.feedback import Feedback
-from models.base import Count
-from models.ranking.base import Ranker
-from models.ranking.signals import CANDIDATES, Signals
+from ratecraft.features.history.feedback import Feedback
+from ratecraft.models.base import Count
+from ratecraft.models.ranking.base import Ranker
+from ratecraft.models.ranking.signals import CANDIDATES, Signals
 
 FEWEST_HITS = 50
 FEWEST_NEW_USERS = 200

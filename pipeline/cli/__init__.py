@@ -10,8 +10,8 @@ from contextlib import suppress
 
 import typer
 
-from pipeline.cli import judging, ranking, running
-from pipeline.errors import UserError
+from ratecraft.pipeline.cli import judging, ranking, running
+from ratecraft.pipeline.errors import UserError
 
 THREAD_VARIABLES = (
     "MKL_NUM_THREADS",
@@ -53,7 +53,7 @@ def _status() -> int:
     except SystemExit as leaving:
         return leaving.code if isinstance(leaving.code, int) else int(bool(leaving.code))
     except (UserError, OSError, MemoryError) as error:
-        from pipeline.terminal import printable
+        from ratecraft.pipeline.terminal import printable
 
         print(f"Error: {printable(_message(error))}", file=sys.stderr)
         return 2

@@ -5,8 +5,17 @@ from typing import Annotated
 
 import typer
 
-from pipeline.cli.arguments import Data, Jobs, Out, Preset, Scheduler, Seed, Split, with_home
-from pipeline.options import Options
+from ratecraft.pipeline.cli.arguments import (
+    Data,
+    Jobs,
+    Out,
+    Preset,
+    Scheduler,
+    Seed,
+    Split,
+    with_home,
+)
+from ratecraft.pipeline.settings.options import Options
 
 app = typer.Typer()
 
@@ -36,7 +45,7 @@ def predict(
     ] = None,
 ) -> None:
     """Score new rows with the models that a run saved."""
-    from pipeline import saved
+    from ratecraft.pipeline.saved import run as saved
 
     saved.predict(rows, side or [], out, to, interval)
 
@@ -44,7 +53,7 @@ def predict(
 @app.command()
 def leaderboard(out: Out = Path()) -> None:
     """Rank the entries of all runs so far, and tell real gains from noise."""
-    from pipeline.reporting.leaderboard import show_history
+    from ratecraft.pipeline.evaluation.leaderboard import show_history
 
     show_history(out)
 
@@ -65,7 +74,7 @@ def split(
     seed: Seed = 0,
 ) -> None:
     """Turn labelled data into a competition, with a solution to score against."""
-    from pipeline import splitting
+    from ratecraft.pipeline.commands import split as splitting
 
     splitting.split(data, to, by, test_share, public_share, seed)
 
@@ -76,7 +85,7 @@ def score(
     solution: Annotated[Path, typer.Option(help="The true ratings.")],
 ) -> None:
     """Check submission files, and rank them by public and private RMSE."""
-    from pipeline import scoring
+    from ratecraft.pipeline.commands import score as scoring
 
     scoring.score(submissions, solution)
 
@@ -107,7 +116,7 @@ def tune(
     scheduler: Scheduler = None,
 ) -> None:
     """Search for better settings and write them as a preset. Run it again to go on."""
-    from pipeline import tuning
+    from ratecraft.pipeline.commands import tune as tuning
 
     options = Options(data, out, preset, split, jobs, seed, scheduler=scheduler)
     tuning.tune(options, model or [], 60 * minutes, trials, to or out / "tuned.toml")

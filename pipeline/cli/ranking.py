@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from pipeline.cli.arguments import Data, Jobs, Out, Preset, Scheduler, Seed, Split
-from pipeline.options import Options
+from ratecraft.pipeline.cli.arguments import Data, Jobs, Out, Preset, Scheduler, Seed, Split
+from ratecraft.pipeline.settings.options import Options
 
 app = typer.Typer()
 
@@ -30,6 +30,6 @@ def rank(
     scheduler: Scheduler = None,
 ) -> None:
     """Recommend items to every user, and order the test file's pairs."""
-    from pipeline.ranking import track
+    from ratecraft.pipeline.ranking import track
 
     track.run(Options(data, out, preset, split, jobs, seed, scheduler=scheduler), top, relevant)

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from pipeline.cli.arguments import Data, Jobs, Out, Preset, Scheduler, Seed, Split
-from pipeline.errors import UserError
-from pipeline.options import Options, Stage
+from ratecraft.pipeline.cli.arguments import Data, Jobs, Out, Preset, Scheduler, Seed, Split
+from ratecraft.pipeline.errors import UserError
+from ratecraft.pipeline.settings.options import Options, Stage
 
 app = typer.Typer()
 
@@ -24,7 +24,7 @@ def run(
     scheduler: Scheduler = None,
 ) -> None:
     """Train, blend, and write a leaderboard, a submission and a report."""
-    from pipeline import replay
+    from ratecraft.pipeline.commands import replay
 
     replay.run(Options(data, out, preset, split, jobs, seed, until, scheduler))
 
@@ -32,7 +32,7 @@ def run(
 @app.command("compile")
 def compile_loops() -> None:
     """Compile the training loops now, so that the first run need not."""
-    from pipeline import warmup
+    from ratecraft.pipeline.commands import compile as warmup
 
     warmup.compile_loops()
 
@@ -40,8 +40,8 @@ def compile_loops() -> None:
 @app.command()
 def clean(out: Out = Path()) -> None:
     """Remove the cache, saved models and reports. Submissions, history and your files stay."""
-    from pipeline import outputs
-    from pipeline.terminal import say
+    from ratecraft.pipeline.store import outputs
+    from ratecraft.pipeline.terminal import say
 
     say(f"Removed {outputs.clean(out)} files.")
 
@@ -53,8 +53,8 @@ def init(
     to: Annotated[Path | None, typer.Option(help="The file to write.")] = None,
 ) -> None:
     """Write a competition.toml that describes the data, to edit."""
-    from pipeline import inputs
-    from pipeline.terminal import say
+    from ratecraft.pipeline import inputs
+    from ratecraft.pipeline.terminal import say
 
     path = inputs.write_description(data, split, to)
     say(f"Wrote {path}. Edit it, and give it to `ratecraft run` as DATA.")
@@ -66,8 +66,8 @@ def download(
     to: Annotated[Path, typer.Option(help="The folder to put the archive in.")] = Path("data"),
 ) -> None:
     """Fetch your own copy of a public data set."""
-    from pipeline.inputs import download
-    from pipeline.terminal import say
+    from ratecraft.pipeline.datasets import download
+    from ratecraft.pipeline.terminal import say
 
     if name not in ("emi", "movielens"):
         raise UserError(f"No data set {name!r}. Choose emi or movielens.")

@@ -5,15 +5,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 from sklearn.base import clone
 
-from features.feedback import Catalogue, Feedback, gather
-from models.ranking.base import Ranker
-from models.ranking.ease import Ease
-from models.ranking.neighbours import MostLiked, Neighbours
-from models.ranking.pairwise import FOR_LISTS, PairwiseSVD, RankSVM
-from models.ranking.stacked import Stacked
-from pipeline import folds, keys
-from pipeline.inputs import Competition
-from pipeline.workers import Task, Workers
+from ratecraft.features.history.feedback import Catalogue, Feedback, gather
+from ratecraft.models.ranking.base import Ranker
+from ratecraft.models.ranking.ease import Ease
+from ratecraft.models.ranking.neighbours import MostLiked, Neighbours
+from ratecraft.models.ranking.pairwise import FOR_LISTS, PairwiseSVD, RankSVM
+from ratecraft.models.ranking.stacked import Stacked
+from ratecraft.pipeline.competition.competition import Competition
+from ratecraft.pipeline.execution.workers import Task, Workers
+from ratecraft.pipeline.store import keys
+from ratecraft.pipeline.validation import folds
 
 FINAL = "final"
 FOLDS = 5
@@ -81,7 +82,7 @@ def prepare(
 
 def run(requests: list[Request], sources: dict[str, Feedback], workers: Workers) -> list[Ranked]:
     source_keys = {name: keys.key(feedback) for name, feedback in sources.items()}
-    code, tasks = keys.code_key(__name__, "pipeline.packing"), []
+    code, tasks = keys.code_key(__name__, "ratecraft.pipeline.store.packing"), []
     for request in requests:
         model = request.model
         asked = request.users, request.length, request.pairs

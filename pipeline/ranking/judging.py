@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from features.feedback import Catalogue
-from features.tables import Dataset
-from pipeline.errors import UserError
-from pipeline.ranking import metrics
-from pipeline.ranking.fitting import Ranked
+from ratecraft.features.history.feedback import Catalogue
+from ratecraft.features.tables import Dataset
+from ratecraft.pipeline.errors import UserError
+from ratecraft.pipeline.ranking import metrics
+from ratecraft.pipeline.ranking.fitting import Ranked
 
 RELEVANT_FROM = 0.75  # of the way up the scale: 4 on a scale of 1 to 5
 RAREST_RELEVANT = 0.02  # of the training ratings

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from features.jit import jit
+from ratecraft.features.jit import jit
 
 
 def kendall_taus(user: np.ndarray, rating: np.ndarray, score: np.ndarray) -> np.ndarray:

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from pipeline import blending
-from pipeline.problem import Problem
-from pipeline.training import Trained
+from ratecraft.pipeline.stages import blend as blending
+from ratecraft.pipeline.stages.train import Trained
+from ratecraft.pipeline.validation.problem import Problem
 
 
 def combine(problem: Problem, models: list[Trained]) -> tuple[np.ndarray, np.ndarray]:

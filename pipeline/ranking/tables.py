@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from features.feedback import Catalogue
-from pipeline.inputs import Competition
-from pipeline.ranking.fitting import Ranked
-from pipeline.reporting import wording
+from ratecraft.features.history.feedback import Catalogue
+from ratecraft.pipeline import wording
+from ratecraft.pipeline.competition.competition import Competition
+from ratecraft.pipeline.ranking.fitting import Ranked
 
 
 def recommendations(

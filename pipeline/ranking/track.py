@@ -6,15 +6,17 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from features.feedback import Catalogue
-from pipeline import files, outputs, reporting, stages
-from pipeline.errors import UserError
-from pipeline.inputs import Competition
-from pipeline.options import Options
-from pipeline.ranking import fitting, ordering, tables
-from pipeline.ranking.fitting import FINAL, Ranked, Request
-from pipeline.ranking.judging import LIST_LENGTHS, Judge, relevance_threshold
-from pipeline.terminal import say
+from ratecraft.features.history.feedback import Catalogue
+from ratecraft.pipeline.commands import run as stages
+from ratecraft.pipeline.competition.competition import Competition
+from ratecraft.pipeline.errors import UserError
+from ratecraft.pipeline.ranking import fitting, ordering, tables
+from ratecraft.pipeline.ranking.fitting import FINAL, Ranked, Request
+from ratecraft.pipeline.ranking.judging import LIST_LENGTHS, Judge, relevance_threshold
+from ratecraft.pipeline.report import publishing as reporting
+from ratecraft.pipeline.settings.options import Options
+from ratecraft.pipeline.store import files, outputs
+from ratecraft.pipeline.terminal import say
 
 
 def run(options: Options, top: int = 10, relevant: float | None = None) -> pd.DataFrame:

@@ -5,8 +5,9 @@ import pytest
 from typer.main import get_command
 
 from benchmarks.measure import RATECRAFT
-from pipeline import cli, files
-from pipeline.inputs import demo
+from ratecraft.pipeline import cli
+from ratecraft.pipeline.datasets import demo
+from ratecraft.pipeline.store import files
 
 LIGHT = """
 folds = 3

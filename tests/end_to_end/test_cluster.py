@@ -12,10 +12,10 @@ import pytest
 from threadpoolctl import threadpool_info
 
 from benchmarks.measure import RATECRAFT
-from pipeline import fingerprint
-from pipeline.cache import Cache
-from pipeline.errors import UserError
-from pipeline.workers import Task, Workers
+from ratecraft.pipeline.errors import UserError
+from ratecraft.pipeline.execution.workers import Task, Workers
+from ratecraft.pipeline.store import fingerprint
+from ratecraft.pipeline.store.cache import Cache
 from tests.pipeline.contest import command
 
 distributed = pytest.importorskip("distributed")

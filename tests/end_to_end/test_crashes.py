@@ -6,15 +6,15 @@ from pathlib import Path
 import pytest
 
 from benchmarks.kills import kill_and_resume
-from pipeline import outputs
+from ratecraft.pipeline.store import outputs
 
 RUN = "run", "data", "--preset", "light.toml", "--until", "submission"
 
 # A compiled loop that would outlast the test, and that says when it has begun.
 ENDLESS = """
 import pathlib, sys, numba
-from models.sgd import MF
-from pipeline.cli import main
+from ratecraft.models.sgd.factorisation import MF
+from ratecraft.pipeline.cli import main
 
 @numba.njit("float64(int64)", nogil=True)
 def spin(count):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from pipeline.fingerprint import PACKAGES, ROOT
+from ratecraft.pipeline.store.fingerprint import PACKAGES, ROOT
 
 PIP = sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"
 OFFLINE = "--no-deps", "--no-index", "--no-build-isolation"

@@ -12,9 +12,9 @@ import pytest
 from typer.main import get_command
 
 from benchmarks.measure import outside_make
-from pipeline import cli
-from pipeline.fingerprint import ROOT
-from pipeline.options import Stage
+from ratecraft.pipeline import cli
+from ratecraft.pipeline.settings.options import Stage
+from ratecraft.pipeline.store.fingerprint import ROOT
 
 STAND_IN = """#!/bin/sh
 exec "$REAL_PYTHON" -S -c 'import json, sys; print(json.dumps(sys.argv[1:]))' "$@"

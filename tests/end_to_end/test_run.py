@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pipeline import fingerprint
-from pipeline.errors import UserError
+from ratecraft.pipeline.errors import UserError
+from ratecraft.pipeline.store import fingerprint
 
 UNCHANGED = "Nothing has changed"
 RUN = "run", "data", "--preset", "light.toml"
@@ -205,8 +205,10 @@ def test_compile_leaves_no_loop_for_fast_to_compile(project, start):
     script = """
 import gc, numba
 from pathlib import Path
-from pipeline import stages, warmup
-from pipeline.options import Options, Stage
+from ratecraft.pipeline.commands import run as stages
+from ratecraft.pipeline.commands import compile as warmup
+from ratecraft.pipeline.settings.options import Options
+from ratecraft.pipeline.settings.options import Stage
 
 def loops():
     kind = numba.core.dispatcher.Dispatcher

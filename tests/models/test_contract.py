@@ -9,8 +9,8 @@ import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
-from features.encoder import Encoder
-from pipeline import packing
+from ratecraft.features.encoding.encoder import Encoder
+from ratecraft.pipeline.store import packing
 from tests import planted
 
 pytestmark = pytest.mark.parametrize("kind", planted.EVERY_KIND)

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from features.rows import Block, Rows
-from models.regressor import Regressor, fullest_columns
+from ratecraft.features.rows import Block, Rows
+from ratecraft.models.regressor import Regressor, fullest_columns
 
 USERS, ITEMS = 300, 20
 

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from typer.testing import CliRunner
 
-from pipeline import stages
-from pipeline.cli import app
-from pipeline.options import Options, Stage
+from ratecraft.pipeline.cli import app
+from ratecraft.pipeline.commands import run as stages
+from ratecraft.pipeline.settings.options import Options, Stage
 
 RIDGE = 'ridge = { kind = "sklearn.linear_model.Ridge" }'
 FAN_EFFECT, AGE_EFFECT = 1.5, -0.6

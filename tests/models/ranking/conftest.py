@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from threadpoolctl import threadpool_limits
 
-from features.feedback import Catalogue, gather
-from features.tables import Dataset, Ratings
+from ratecraft.features.history.feedback import Catalogue, gather
+from ratecraft.features.tables import Dataset, Ratings
 
 
 @pytest.fixture(scope="module", autouse=True)

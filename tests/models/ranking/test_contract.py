@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from sklearn.base import clone
 
-from models.ranking import base
-from models.ranking.sessions import Sessions
-from pipeline.ranking import fitting
+from ratecraft.models.ranking import base
+from ratecraft.models.ranking.sessions import Sessions
+from ratecraft.pipeline.ranking import fitting
 
 RANKERS = fitting.compared(0) | {"final": fitting.final(0), "sessions": Sessions()}
 FOR_LISTS = ["final", "ease", "user_cf_sum", "item_cf_sum", "pairwise_unrated_svm"]

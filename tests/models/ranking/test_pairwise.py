@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from models.base import SettingError
-from models.ranking import _pairwise, pairwise
-from models.ranking.pairs import Pairs
-from models.ranking.pairwise import PairwiseSVD, RankSVM
+from ratecraft.models.base import SettingError
+from ratecraft.models.ranking import _pairwise, pairwise
+from ratecraft.models.ranking.pairs import Pairs
+from ratecraft.models.ranking.pairwise import PairwiseSVD, RankSVM
 
 
 @pytest.mark.parametrize("rank", [5, 32])

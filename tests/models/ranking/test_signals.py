@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from features.feedback import PairFacts
-from models.ranking import stacked
-from models.ranking._matrices import best
-from models.ranking.ease import Ease
-from models.ranking.neighbours import Neighbours
-from models.ranking.sessions import Sessions
-from models.ranking.stacked import Stacked
+from ratecraft.features.history.feedback import PairFacts
+from ratecraft.models.ranking import stacked
+from ratecraft.models.ranking._matrices import best
+from ratecraft.models.ranking.ease import Ease
+from ratecraft.models.ranking.neighbours import Neighbours
+from ratecraft.models.ranking.sessions import Sessions
+from ratecraft.models.ranking.stacked import Stacked
 
 
 @pytest.mark.parametrize("by", ["user", "item"])

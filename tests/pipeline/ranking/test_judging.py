@@ -3,12 +3,12 @@ import pandas as pd
 import pytest
 from scipy.stats import kendalltau
 
-from features.feedback import Catalogue
-from features.tables import Dataset, Ratings
-from pipeline.errors import UserError
-from pipeline.ranking import metrics
-from pipeline.ranking.fitting import Ranked
-from pipeline.ranking.judging import Judge, relevance_threshold
+from ratecraft.features.history.feedback import Catalogue
+from ratecraft.features.tables import Dataset, Ratings
+from ratecraft.pipeline.errors import UserError
+from ratecraft.pipeline.ranking import metrics
+from ratecraft.pipeline.ranking.fitting import Ranked
+from ratecraft.pipeline.ranking.judging import Judge, relevance_threshold
 
 
 def test_tau_is_scipys_tau_b():

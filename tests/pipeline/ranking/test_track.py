@@ -4,9 +4,9 @@ import pytest
 from scipy.stats import kendalltau
 from typer.testing import CliRunner
 
-from pipeline.cli import app
-from pipeline.options import Options
-from pipeline.ranking import track
+from ratecraft.pipeline.cli import app
+from ratecraft.pipeline.ranking import track
+from ratecraft.pipeline.settings.options import Options
 
 PRESET = '[models]\nitem_mean = { kind = "mean", by = "item" }\nmf = {}\n'
 

@@ -1,0 +1,1 @@
+"""Typed tables to blocks of numbers. No rating is involved."""

@@ -1,0 +1,1 @@
+"""What a user's other ratings say about a row."""

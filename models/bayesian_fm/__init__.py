@@ -1,0 +1,1 @@
+"""The Bayesian factorisation machine and its Gibbs sampler."""

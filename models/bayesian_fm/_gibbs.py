@@ -1,0 +1,271 @@
+"""Gibbs draws for a second-order factorisation machine, one block of features at a time.
+
+A feature's parameters are one vector: its weight, then its factors. Each rating keeps its
+``error`` and its ``sums``: a 1, then the sum of its features' factors. The prediction is linear
+in one feature's vector, with slope ``x * (sums - x * factors)``, so the vector is drawn whole.
+
+Where a block's rows have many ratings each, :func:`gather` first reduces each row's ratings to
+their mean and scatter, the draws work on those, and :func:`scatter` hands the changes back. A
+sweep then costs the ratings plus the table's entries, not their product.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ratecraft.features.jit import inline
+from ratecraft.models.lanes import dot, jit, load, store, zeros
+
+CHUNK = 64  # slopes that are multiplied at a time, to stay in the fastest cache
+ONE = np.float32(1)
+
+
+@jit
+def _factors_only(width: tuple) -> Any:
+    mask = np.ones(len(width), np.float32)
+    mask[0] = 0
+    return load(mask, 0, width)
+
+
+@inline
+def _add_products(
+    total: np.ndarray, first: int, slopes: np.ndarray, count: int, width: tuple
+) -> None:
+    """Add the slopes' outer products to the square that starts at row ``first`` of ``total``."""
+    for a in range(0, len(width), 4):
+        s0, s1 = load(total, first + a, width), load(total, first + a + 1, width)
+        s2, s3 = load(total, first + a + 2, width), load(total, first + a + 3, width)
+        for n in range(count):
+            slope = load(slopes, n, width)
+            s0 += slopes[n, a] * slope
+            s1 += slopes[n, a + 1] * slope
+            s2 += slopes[n, a + 2] * slope
+            s3 += slopes[n, a + 3] * slope
+        store(total, first + a, s0)
+        store(total, first + a + 1, s1)
+        store(total, first + a + 2, s2)
+        store(total, first + a + 3, s3)
+
+
+@jit
+def gather(
+    starts: np.ndarray, order: np.ndarray, ratings: tuple, reduced: tuple, width: tuple
+) -> None:
+    """Reduce each table row's ratings to their weighted means, scatter and scatter with errors."""
+    sums, errors, weights = ratings
+    means, mean_errors, totals, spreads, pulls = reduced
+    slopes = np.empty((CHUNK, len(width)), np.float32)
+    for row in range(len(starts) - 1):
+        mean, error, total = zeros(width), np.float32(0), np.float32(1e-30)
+        for r in order[starts[row] : starts[row + 1]]:
+            mean += weights[r] * load(sums, r, width)
+            error += weights[r] * errors[r]
+            total += weights[r]
+        mean = (ONE / total) * mean
+        store(means, row, mean)
+        mean_errors[row], totals[row] = error / total, total
+        for a in range(len(width)):
+            store(spreads, row * len(width) + a, zeros(width))
+        pull = zeros(width)
+        for first in range(starts[row], starts[row + 1], CHUNK):
+            count = min(CHUNK, starts[row + 1] - first)
+            for n in range(count):
+                r = order[first + n]
+                centred = load(sums, r, width) - mean
+                pull += (weights[r] * errors[r]) * centred
+                store(slopes, n, np.sqrt(weights[r]) * centred)
+            _add_products(spreads, row * len(width), slopes, count, width)
+        store(pulls, row, pull)
+
+
+@jit
+def scatter(
+    index: np.ndarray, ratings: tuple, moves: np.ndarray, shifts: np.ndarray, width: tuple
+) -> None:
+    """Hand each table row's change of factors and of error back to its ratings."""
+    sums, errors, _ = ratings
+    for r in range(len(index)):
+        old, moved = load(sums, r, width), load(moves, index[r], width)
+        errors[r] += shifts[index[r]] - dot(old, moved)
+        store(sums, r, old + moved)
+
+
+@inline
+def _solve(precision: np.ndarray, work: np.ndarray, noise: np.ndarray, width: tuple) -> None:
+    """Turn ``work[0]`` into ``precision⁻¹ work[0]``, and ``work[1]`` into a draw around that."""
+    size = len(width)
+    for a in range(size):
+        root = ONE / np.sqrt(max(precision[a, a], np.float32(1e-6)))
+        column = root * load(precision, a, width)
+        store(precision, a, column)
+        for b in range(a + 1, size):
+            store(precision, b, load(precision, b, width) - precision[a, b] * column)
+        work[2, a] = work[0, a] * root
+        work[3, a] = root
+        store(work, 0, load(work, 0, width) - work[2, a] * column)
+    mean, drawn = zeros(width), zeros(width)
+    for a in range(size - 1, -1, -1):
+        column, axis = load(precision, a, width), load(precision, size + a, width)
+        mean += ((work[2, a] - dot(column, mean)) * work[3, a]) * axis
+        drawn += ((work[2, a] + noise[a] - dot(column, drawn)) * work[3, a]) * axis
+    store(work, 0, mean)
+    store(work, 1, drawn)
+
+
+@jit
+def draw(
+    table: tuple,
+    starts: np.ndarray,
+    order: np.ndarray,
+    units: tuple,
+    scatters: tuple,
+    parameters: tuple,
+    prior: tuple,
+    rng: np.random.Generator,
+    width: tuple,
+) -> None:
+    """Draw each feature of a block in turn, and record the mean that it was drawn around.
+
+    ``table`` is the block by columns. ``order[starts[row]:starts[row + 1]]`` are a table row's
+    ``units``: its ratings, or the one mean that stands for them, whose ``scatters`` then count.
+    """
+    pointers, table_rows, values = table
+    sums, errors, weights = units
+    spreads, pulls = scatters
+    vectors, expected = parameters
+    groups, centres, variances = prior
+    size = len(width)
+    slopes, gains = np.empty((CHUNK, size), np.float32), np.empty((size, size), np.float32)
+    work, noise = np.empty((4, size), np.float32), np.empty(size, np.float32)
+    precision = np.zeros((2 * size, size), np.float32)  # below it: the identity
+    for a in range(size):
+        precision[size + a, a] = 1
+    seen, seen_values = np.empty(len(order), np.uint32), np.empty(len(order), np.float32)
+    factors_only = _factors_only(width)
+    for feature in range(len(pointers) - 1):
+        first, last, group = pointers[feature], pointers[feature + 1], groups[feature]
+        count = 0
+        for entry in range(first, last):
+            for place in range(starts[table_rows[entry]], starts[table_rows[entry] + 1]):
+                seen[np.uint64(count)] = order[np.uint64(place)]  # unsigned: no check for negatives
+                seen_values[np.uint64(count)] = values[entry]
+                count += 1
+        old = load(vectors, feature, width)
+        own = factors_only * old
+        to_prior = load(centres, group, width) - old
+        for a in range(size):
+            noise[a] = rng.standard_normal()
+        if count <= size // 2 and not len(pulls):
+            # With few ratings, correcting a draw from the prior by each in turn is cheaper.
+            for a in range(size):
+                noise[a] *= np.sqrt(variances[group, a])
+            mean, change = to_prior, to_prior + load(noise, 0, width)
+            for n in range(count):
+                unit, x = seen[n], seen_values[n]
+                slope = x * (load(sums, unit, width) - x * own)
+                gain = load(variances, group, width) * slope
+                for m in range(n):
+                    gain -= (dot(load(gains, m, width), slope) * work[2, m]) * load(gains, m, width)
+                store(gains, n, gain)
+                work[2, n] = ONE / (max(dot(gain, slope), np.float32(0)) + ONE / weights[unit])
+                jitter = np.float32(rng.standard_normal()) / np.sqrt(weights[unit])
+                mean += ((errors[unit] - dot(slope, mean)) * work[2, n]) * gain
+                change += ((errors[unit] + jitter - dot(slope, change)) * work[2, n]) * gain
+        else:
+            for a in range(size):
+                work[0, a] = ONE / variances[group, a]
+                store(precision, a, work[0, a] * load(precision, size + a, width))
+            pull = load(work, 0, width) * to_prior
+            for begin in range(0, count, CHUNK):
+                for n in range(min(CHUNK, count - begin)):
+                    unit, x = seen[begin + n], seen_values[begin + n]
+                    slope = x * (load(sums, unit, width) - x * own)
+                    pull += (weights[unit] * errors[unit]) * slope
+                    store(slopes, n, np.sqrt(weights[unit]) * slope)
+                _add_products(precision, 0, slopes, min(CHUNK, count - begin), width)
+            for n in range(count if len(pulls) else 0):
+                unit, x = seen[n], seen_values[n]
+                pull += x * load(pulls, unit, width)
+                for a in range(1, size):
+                    spread = load(spreads, unit * size + a, width)
+                    store(precision, a, load(precision, a, width) + (x * x) * spread)
+            store(work, 0, pull)
+            _solve(precision, work, noise, width)
+            mean, change = load(work, 0, width), load(work, 1, width)
+        store(expected, feature, old + mean)
+        store(vectors, feature, old + change)
+        factors = factors_only * change
+        store(work, 1, factors)
+        for n in range(count):
+            unit, x = seen[n], seen_values[n]
+            before = load(sums, unit, width)
+            errors[unit] -= x * dot(before - x * own, change)
+            store(sums, unit, before + x * factors)
+            if len(pulls):
+                even, odd = zeros(width), zeros(width)
+                for a in range(0, size, 2):
+                    even += work[1, a] * load(spreads, unit * size + a, width)
+                    odd += work[1, a + 1] * load(spreads, unit * size + a + 1, width)
+                store(pulls, unit, load(pulls, unit, width) - x * (even + odd))
+
+
+@jit
+def stretch_terms(
+    index: np.ndarray, ratings: tuple, vectors: np.ndarray, offsets: np.ndarray, width: tuple
+) -> tuple[np.ndarray, np.ndarray]:
+    """The normal equations for stretching a one-hot block's ``offsets``, per dimension."""
+    sums, errors, weights = ratings
+    slopes = np.empty((CHUNK, len(width)), np.float32)
+    precision, pull = np.zeros((len(width), len(width)), np.float32), zeros(width)
+    factors_only = _factors_only(width)
+    for first in range(0, len(index), CHUNK):
+        count = min(CHUNK, len(index) - first)
+        for r in range(first, first + count):
+            others = load(sums, r, width) - factors_only * load(vectors, index[r], width)
+            slope = others * load(offsets, index[r], width)
+            pull += (weights[r] * errors[r]) * slope
+            store(slopes, r - first, np.sqrt(weights[r]) * slope)
+        _add_products(precision, 0, slopes, count, width)
+    store(slopes, 0, pull)
+    return precision, slopes[0]
+
+
+@jit
+def move(
+    index: np.ndarray, ratings: tuple, vectors: np.ndarray, changes: np.ndarray, width: tuple
+) -> None:
+    """Update the ratings for adding ``changes`` to a one-hot block's ``vectors``."""
+    sums, errors, _ = ratings
+    factors_only = _factors_only(width)
+    for r in range(len(index)):
+        old, change = load(sums, r, width), load(changes, index[r], width)
+        errors[r] -= dot(old - factors_only * load(vectors, index[r], width), change)
+        store(sums, r, old + factors_only * change)
+
+
+@jit
+def add_block(
+    table: tuple,
+    index: np.ndarray,
+    vectors: np.ndarray,
+    sums: np.ndarray,
+    predictions: np.ndarray,
+    width: tuple,
+) -> None:
+    """Add a block, given by rows, to each rating's ``sums`` and prediction."""
+    pointers, features, values = table
+    totals = np.empty((len(pointers) - 1, len(width)), np.float32)
+    alone = np.empty(len(totals), np.float32)
+    factors_only = _factors_only(width)
+    for row in range(len(totals)):
+        total, squares = zeros(width), zeros(width)
+        for entry in range(pointers[row], pointers[row + 1]):
+            part = values[entry] * load(vectors, features[entry], width)
+            total += part
+            squares += part * part
+        store(totals, row, total)
+        alone[row] = np.float32(0.5) * dot(factors_only, total * total - squares)
+    for r in range(len(index)):
+        old, total = load(sums, r, width), load(totals, index[r], width)
+        predictions[r] += alone[index[r]] + dot(old, total)
+        store(sums, r, old + factors_only * total)

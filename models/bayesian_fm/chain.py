@@ -1,0 +1,124 @@
+"""The state of one block of a Bayesian FM's Markov chain, and its step."""
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ratecraft.features.rows import Block
+from ratecraft.models.bayesian_fm import _gibbs
+from ratecraft.models.lanes import aligned
+
+REDUCE_FROM = 6  # ratings per entry of the table
+PRIOR_COUNT, PRIOR_VARIANCE = 2.0, 0.003  # the variances' own prior
+START_VARIANCE = 0.01
+WEAK_START_VARIANCE = {"set": 0.005, "period": 0.002, "visit": 0.002}
+START_SPREAD = 0.05
+STRETCH_PRECISION = 16.0
+
+
+def compressed(matrix: sparse.csr_array | sparse.csc_array) -> tuple[np.ndarray, ...]:
+    return matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32), matrix.data
+
+
+class BlockChain:
+    """A block's parameter vectors, with a Gaussian prior that is learned per kind of column.
+
+    Features that no rating touches stay out of the chain, and are given their prior's mean.
+    """
+
+    def __init__(self, block: Block, width: int, rng: np.random.Generator) -> None:
+        block = block.compact()
+        matrix, self.index = block.matrix, block.index
+        self.width = (0,) * width
+        self.active = pd.unique(matrix.indices)  # in order of use, so one-hot rows match features
+        kinds = np.unique(block.kinds, return_inverse=True)[1] if block.kinds else 0
+        self.all_groups: np.ndarray = np.zeros(matrix.shape[1], np.int64) + kinds
+        self.groups = self.all_groups[self.active]
+        matrix = matrix[:, self.active]
+        self.by_row, self.by_column = compressed(matrix), compressed(matrix.tocsc())
+        n_rows, n_features = matrix.shape
+        self.order = np.argsort(self.index, kind="stable").astype(np.uint32)
+        self.starts = np.r_[0, np.cumsum(np.bincount(self.index))]
+        self.vectors, self.expected = aligned(n_features, width), aligned(n_features, width)
+        typical = max(float(matrix.data @ matrix.data) / n_rows, 1.0)
+        self.vectors[:, 1:] = rng.normal(
+            0, START_SPREAD / np.sqrt(typical), (n_features, width - 1)
+        )
+        self.centres = np.zeros((self.all_groups.max(initial=0) + 1, width), np.float32)
+        self.variances = np.full_like(
+            self.centres, WEAK_START_VARIANCE.get(block.role, START_VARIANCE)
+        )
+        visits = np.diff(self.starts) @ np.diff(matrix.indptr)  # per sweep, without reducing
+        self.reduces = bool(visits >= REDUCE_FROM * matrix.nnz and matrix.nnz > 1.5 * n_rows)
+        self.one_hot = not block.kinds and matrix.nnz == n_rows == n_features
+        size = n_rows * self.reduces
+        means, spreads, pulls = (aligned(n, width) for n in (size, size * width, size))
+        self.reduced = means, np.zeros(size, np.float32), np.zeros(size, np.float32), spreads, pulls
+
+    def step(
+        self, ratings: tuple[np.ndarray, ...], learn_prior: bool, rng: np.random.Generator
+    ) -> None:
+        """Draw the prior, then every feature. ``ratings`` is their sums, errors and precisions."""
+        if learn_prior:
+            if self.one_hot:
+                self._stretch(ratings, rng)
+            self._draw_prior(rng)
+        means, errors = self.reduced[:2]
+        starts, order, units = self.starts, self.order, ratings
+        if self.reduces:
+            _gibbs.gather(starts, order, ratings, self.reduced, self.width)
+            old_means, old_errors = means.copy(), errors.copy()
+            starts, order = np.arange(len(means) + 1), np.arange(len(means), dtype=np.uint32)
+            units = self.reduced[:3]
+        _gibbs.draw(
+            self.by_column,
+            starts,
+            order,
+            units,
+            self.reduced[3:],
+            (self.vectors, self.expected),
+            (self.groups, self.centres, self.variances),
+            rng,
+            self.width,
+        )
+        if self.reduces:
+            moves = means - old_means
+            shifts = errors - old_errors + np.einsum("ij,ij->i", old_means, moves)
+            _gibbs.scatter(self.index, ratings, moves, shifts, self.width)
+
+    def _draw_prior(self, rng: np.random.Generator) -> None:
+        """Draw each group's mean and variance, per dimension, from their normal-gamma posterior."""
+        for group in range(len(self.centres)):
+            own = self.vectors if len(self.centres) == 1 else self.vectors[self.groups == group]
+            ones = np.ones(len(own), np.float32)
+            centre = ones @ own / (len(own) + 1)
+            squares = np.maximum(ones @ np.square(own) - (len(own) + 1) * centre**2, 0)
+            draws = rng.chisquare(len(own) + PRIOR_COUNT, len(centre))
+            self.variances[group] = (squares + PRIOR_COUNT * PRIOR_VARIANCE) / draws
+            self.centres[group] = rng.normal(
+                centre, np.sqrt(self.variances[group] / (len(own) + 1))
+            )
+
+    def _stretch(self, ratings: tuple[np.ndarray, ...], rng: np.random.Generator) -> None:
+        """Draw a one-hot block's spread per dimension, moving all its vectors along with it.
+
+        Vectors with few ratings mostly echo their prior, so drawing the prior alone would take
+        hundreds of sweeps to find the variances (Yu and Meng's interweaving, 2011).
+        """
+        offsets = self.vectors - self.centres[0]
+        precision, pull = _gibbs.stretch_terms(
+            self.index, ratings, self.vectors, offsets, self.width
+        )
+        damping = STRETCH_PRECISION + 1e-3 * precision.diagonal().astype(np.float64)
+        root = np.linalg.cholesky(precision + np.diag(damping))
+        noise = rng.standard_normal(len(pull))
+        growth = np.linalg.solve(root.T, np.linalg.solve(root, pull) + noise).astype(np.float32)
+        offsets *= growth
+        _gibbs.move(self.index, ratings, self.vectors, offsets, self.width)
+        self.vectors += offsets
+
+    def sample(self, expected: bool) -> np.ndarray:
+        """Vectors for all of the block's features: the last draws, or the means behind them."""
+        everything = self.centres[self.all_groups]
+        everything[self.active] = self.expected if expected else self.vectors
+        return everything.astype(np.float16)

@@ -1,0 +1,1 @@
+"""A content model, and a Gaussian process over each user's residuals."""

@@ -1,0 +1,1 @@
+"""Models that learn the Gaussian model's errors: trees, networks and attention."""

@@ -1,0 +1,1 @@
+"""Matrix factorisation by SGD, with and without side features."""

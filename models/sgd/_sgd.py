@@ -1,0 +1,99 @@
+"""The SGD loop behind MF and FM with features. Factors are padded with zeros to whole lanes."""
+
+import numpy as np
+
+from ratecraft.features.jit import inline
+from ratecraft.models.lanes import jit, lane_sum, load, prefetch, store, zeros
+
+LANES = (0,) * 16
+AHEAD = 4  # rows
+
+
+@inline
+def _product(user_factors: np.ndarray, user: int, item_factors: np.ndarray, item: int) -> float:
+    count = user_factors.shape[1] // len(LANES)
+    total = zeros(LANES)
+    for part in range(count):
+        p = load(user_factors, user * count + part, LANES)
+        total += p * load(item_factors, item * count + part, LANES)
+    return lane_sum(total)
+
+
+@inline
+def _linear(
+    weights: np.ndarray,
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    values: np.ndarray,
+    table_rows: np.ndarray,
+    row: int,
+) -> np.float32:
+    total = np.float32(0)
+    for block in range(table_rows.shape[1]):
+        at = table_rows[row, block]
+        for k in range(indptr[at], indptr[at + 1]):
+            total += weights[indices[k]] * values[k]
+    return total
+
+
+@jit
+def epoch(
+    target: np.ndarray,
+    inputs: tuple,
+    parameters: tuple,
+    steps: np.ndarray,
+    decays: np.ndarray,
+) -> None:
+    """Take one SGD step for each row, in order.
+
+    ``steps`` is for biases, factors and feature weights; ``decays`` for user biases, item biases,
+    user factors, item factors and feature weights. Every feature weight decays at every step,
+    which one shared ``scale`` does in constant time.
+    """
+    users, items, table_rows, indptr, indices, values = inputs
+    user_bias, item_bias, user_factors, item_factors, weights = parameters
+    bias_step, step, weight_step = steps[0], steps[1], steps[2]
+    keep_user = np.float32(1) - step * decays[2]
+    keep_item = np.float32(1) - step * decays[3]
+    keep_weight = 1.0 - np.float64(weight_step) * decays[4]
+    scale, count = 1.0, user_factors.shape[1] // len(LANES)
+    for row in range(len(target)):
+        user, item = users[row], items[row]
+        dot = _product(user_factors, user, item_factors, item)
+        linear = np.float32(scale) * _linear(weights, indptr, indices, values, table_rows, row)
+        error = target[row] - (user_bias[user] + item_bias[item] + dot + linear)
+        user_bias[user] += bias_step * (error - decays[0] * user_bias[user])
+        item_bias[item] += bias_step * (error - decays[1] * item_bias[item])
+        push = step * error
+        coming = users[min(row + AHEAD, len(users) - 1)]
+        for part in range(count):
+            prefetch(user_factors, coming * count + part, LANES)
+            p = load(user_factors, user * count + part, LANES)
+            q = load(item_factors, item * count + part, LANES)
+            store(user_factors, user * count + part, keep_user * p + push * q)
+            store(item_factors, item * count + part, keep_item * q + push * p)
+        scale *= keep_weight
+        if abs(scale) < 1e-6:
+            for k in range(len(weights)):
+                weights[k] *= scale
+            scale = 1.0
+        push = np.float32(weight_step * error / scale)
+        for block in range(table_rows.shape[1]):
+            at = table_rows[row, block]
+            for k in range(indptr[at], indptr[at + 1]):
+                weights[indices[k]] += push * values[k]
+    for k in range(len(weights)):
+        weights[k] *= scale
+
+
+@jit
+def predict(inputs: tuple, parameters: tuple) -> np.ndarray:
+    users, items, table_rows, indptr, indices, values = inputs
+    user_bias, item_bias, user_factors, item_factors, weights = parameters
+    out = np.empty(len(users), np.float32)
+    for row in range(len(users)):
+        user, item = users[row], items[row]
+        dot = _product(user_factors, user, item_factors, item)
+        linear = _linear(weights, indptr, indices, values, table_rows, row)
+        out[row] = user_bias[user] + item_bias[item] + dot + linear
+    return out

@@ -1,0 +1,72 @@
+"""Writing a source's description as a competition.toml to edit."""
+
+import os
+import textwrap
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from ratecraft.pipeline.competition.competition import open_source, read_competition
+from ratecraft.pipeline.errors import UserError
+from ratecraft.pipeline.reading.folder import Folder
+from ratecraft.pipeline.reading.sources import DESCRIPTION_FILE
+from ratecraft.pipeline.settings.description import Description, OpenChoice
+from ratecraft.pipeline.store import files
+from ratecraft.pipeline.terminal import note, printable
+
+PREAMBLE = """\
+# What Ratecraft took each file and column for. Whatever you delete is worked out again.
+# Column types: number, category, ordered, list, date, ignored.
+# Validation schemes: auto, random, time, cold.
+"""
+
+
+def write_description(source: Path, split: str | None = None, to: Path | None = None) -> Path:
+    """Write the description beside the data, or at ``to``. An existing file is never replaced."""
+    to = to or (source if source.is_dir() else source.parent)
+    to = to / DESCRIPTION_FILE if to.is_dir() else to
+    if to.suffix != ".toml":
+        raise UserError(f"{to}: the description's name must end in .toml.")
+    if to.exists() or to.is_symlink():
+        raise UserError(f"{to} already exists. Edit it, or move it away to start again.")
+    folder, description = open_source(source)
+    text, unsettled = PREAMBLE, ""
+    try:
+        read_competition(folder, description, split)
+    except OpenChoice as choice:
+        unsettled = f"{choice.problem} {choice.advice}"
+    except UserError as error:
+        if description.train is None:
+            raise
+        unsettled = str(error)  # a setting may be the remedy, so the file is needed all the more
+    if unsettled:
+        lines = textwrap.wrap(printable(f"OPEN CHOICE: {unsettled}"), 96)
+        text += "#\n" + "".join(f"# {line}\n" for line in lines)
+        note(f"Still to settle: {unsettled}")
+    data = os.path.relpath(Path(folder.name).resolve(), to.parent.resolve())
+    description.data = Path(data).as_posix()
+    try:
+        files.write(to, f"{text}\n{tomli_w.dumps(_settings(description, folder))}")
+    except OSError as error:
+        raise UserError(
+            f"{to} cannot be written: {error.strerror}. Choose another place."
+        ) from error
+    return to
+
+
+def _settings(description: Description, folder: Folder) -> dict[str, Any]:
+    """The settings worth editing, without what the files themselves will say again."""
+    settings = description.model_dump(exclude_defaults=True, exclude={"remembered"})
+    settings["validation"] = description.validation.model_dump(exclude_none=True)
+    settings.setdefault("roles", {})
+    if settings.get("test") is False:
+        del settings["test"]
+    with suppress(UserError):  # the fault is already named at the top
+        if description.train and folder.preview(description.train.file).has_header:
+            settings["train"].pop("columns", None)
+    if description.submission.sample:
+        for taken_from_sample in ("header", "separator", "columns"):
+            settings["submission"].pop(taken_from_sample, None)
+    return settings

@@ -1,0 +1,150 @@
+"""``ratecraft score``: submission files from any tool, checked and ranked against a solution."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ratecraft.pipeline import wording
+from ratecraft.pipeline.errors import UserError
+from ratecraft.pipeline.reading.ids import canonical, pair_up, read_ids
+from ratecraft.pipeline.reading.names import ROLE_NAMES, likeliest
+from ratecraft.pipeline.reading.numbers import read_numbers
+from ratecraft.pipeline.reading.table import Table, read_table
+from ratecraft.pipeline.terminal import say
+
+USAGE = "Usage"
+PARTS = ("Public", "Private")
+
+
+@dataclass(frozen=True)
+class Solution:
+    """``parts`` marks the scored rows of each column of the table."""
+
+    table: Table
+    target: str
+    ratings: np.ndarray
+    parts: dict[str, np.ndarray]
+
+    @classmethod
+    def read(cls, path: Path) -> "Solution":
+        table = read_table(path)
+        table.require_full_rows()
+        usage = table.find(USAGE)
+        columns = [name for name in table.columns if name != usage]
+        if not columns or (not table.has_header and len(columns) > 3):
+            raise UserError(f"{table.name}, line 1: a header that names the rating is needed.")
+        target = (likeliest(ROLE_NAMES["rating"], columns) or columns)[-1]
+        ratings = read_numbers(table, target, allow_missing=True)
+        parts = {"RMSE": ~np.isnan(ratings)}
+        if usage:
+            cells = table.text(usage).str.capitalize()
+            unknown = ~cells.isin((*PARTS, "Ignored")).to_numpy()
+            table.reject(unknown, usage, "is not Public, Private or Ignored")
+            parts = {part: (cells == part).to_numpy() & parts["RMSE"] for part in PARTS}
+        parts = {part: rows for part, rows in parts.items() if rows.any()}
+        if not parts:
+            raise UserError(f"{table.name} has no rating to score against.")
+        return cls(table, target, ratings, parts)
+
+    def scores(self, path: Path) -> dict[str, float]:
+        submission = read_table(path)
+        names = [n for n in self.table.columns if n not in (self.target, self.table.find(USAGE))]
+        if len(submission.columns) == len(names) + 1 and not self.table.has_header:
+            submission = submission.renamed([*names, self.target])
+        ids = pd.DataFrame(index=range(len(self.table)))
+        for name in names:  # a labelled test file has more columns than a submission needs
+            if submission.find(name):
+                ids[name] = read_ids(self.table, name)
+        lacking = [name for name in names if name not in ids]
+        if len(ids.columns):  # a pair may be rated twice, and need not be told apart by its time
+            lacking = [name for name in lacking if not likeliest(ROLE_NAMES["time"], [name])]
+        if lacking and (not len(ids.columns) or ids.duplicated().any()):
+            submission.column(lacking[0])
+        errors = answers(submission, ids, self.table.name, self.target) - self.ratings
+        return {part: np.sqrt(np.mean(errors[rows] ** 2)) for part, rows in self.parts.items()}
+
+
+def answers(table: Table, ids: pd.DataFrame, other: str, column: str | None = None) -> np.ndarray:
+    """A submission's prediction for each row of ``ids``, which belong to the file ``other``.
+
+    Repeated ids pair up in order. Without id columns, rows do.
+    """
+    table.require_full_rows()
+    rest = [name for name in table.columns if name not in map(table.find, ids.columns)]
+    given = pd.DataFrame({name: read_ids(table, name) for name in ids})
+    if not rest:
+        raise UserError(f"{table.name}, line 1: there is no column for the prediction.")
+    named = table.find(column) if table.has_header else None  # column_1 is no name
+    column = named or (likeliest(ROLE_NAMES["rating"], rest) or rest)[-1]
+    predictions = read_numbers(table, column)
+    if len(ids.columns):
+        return predictions[_matched(table, given, ids, other)]
+    if _has_decimal_commas(table):
+        raise UserError(
+            f"{table.name}, line {table.lines[0]}: the numbers seem to have decimal commas, which "
+            "make two columns of one. Write them with a dot."
+        )
+    if len(table) != len(ids):
+        raise UserError(f"{_miscount(table, len(ids))}: {other} has {len(ids):,} rows.")
+    return predictions
+
+
+def _has_decimal_commas(table: Table) -> bool:
+    """Whether lines such as ``3,25`` are numbers, since what comes before the comma is no id."""
+    if table.has_header or table.separator != "," or len(table.columns) != 2:
+        return False
+    whole, fraction = map(table.text, table.columns)
+    return not whole.is_unique and bool((whole + fraction).str.fullmatch("-?[0-9]+").all())
+
+
+def _matched(table: Table, given: pd.DataFrame, wanted: pd.DataFrame, other: str) -> np.ndarray:
+    wanted = wanted.apply(canonical)
+    asked, found = pair_up(given, wanted)
+    if (extra := asked < 0).any():
+        row = int(extra.argmax())
+        problem = "is repeated" if given.duplicated().iloc[row] else f"is not in {other}"
+        typed = ", ".join(given.iloc[row])
+        raise UserError(f"{table.name}, line {table.lines[row]}: the id {typed!r} {problem}.")
+    if (lost := found < 0).any():
+        row = int(lost.argmax())
+        raise UserError(
+            f"{_miscount(table, len(wanted))}: {other} has {len(wanted):,} rows. The first "
+            f"missing id is {', '.join(wanted.iloc[row])!r}."
+        )
+    return found
+
+
+def _miscount(table: Table, expected: int) -> str:
+    if len(table) > expected:
+        return (
+            f"{table.name}, line {table.lines[expected]}: the file goes on to {len(table):,} rows"
+        )
+    gaps = np.flatnonzero(np.diff(table.lines) > 1)
+    if 0 < len(gaps) <= expected - len(table):
+        line = table.lines[gaps[0]] + 1
+        return f"{table.name}, line {line}: the line is empty, which leaves {len(table):,} rows"
+    line = table.lines[-1] if len(table) else 1
+    return f"{table.name}, line {line}: the file ends after {len(table):,} rows"
+
+
+def score(submissions: Sequence[Path], solution_path: Path) -> None:
+    """Print the submissions, best first by the private part where there is one."""
+    solution = Solution.read(solution_path)
+    board = pd.DataFrame({str(path): solution.scores(path) for path in submissions}).T
+    board = board.sort_values(board.columns[-1], kind="stable")
+    ranks = board.rank(method="min").astype(int)
+    moves = ranks.iloc[:, 0] - ranks.iloc[:, -1]
+    columns = {"#": list(map(str, ranks.iloc[:, -1])), "Submission": list(board.index)}
+    columns |= {str(part): list(map(wording.score, board[part])) for part in board}
+    if len(solution.parts) > 1:
+        columns["Change in rank"] = [f"{move:+}" if move else "0" for move in moves]
+    wording.show(columns, left=("Submission",))
+    counts = " and ".join(
+        f"{rows.sum():,} {part.lower()}" if part in PARTS else f"{rows.sum():,}"
+        for part, rows in solution.parts.items()
+    )
+    skipped = len(solution.ratings) - sum(rows.sum() for rows in solution.parts.values())
+    say(f"RMSE over {counts} rows" + (f"; {skipped:,} rows are not scored." if skipped else "."))

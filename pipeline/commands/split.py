@@ -1,0 +1,136 @@
+"""``ratecraft split``: labelled data becomes a competition, with its solution kept apart."""
+
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+import pandas as pd
+import tomli_w
+
+from ratecraft.pipeline.commands.score import PARTS, USAGE
+from ratecraft.pipeline.competition.competition import open_source, read_competition
+from ratecraft.pipeline.datasets import demo
+from ratecraft.pipeline.errors import UserError
+from ratecraft.pipeline.reading.folder import Folder
+from ratecraft.pipeline.reading.names import plain
+from ratecraft.pipeline.reading.numbers import read_numbers
+from ratecraft.pipeline.reading.sources import DESCRIPTION_FILE
+from ratecraft.pipeline.settings.description import Description, FileSpec
+from ratecraft.pipeline.store import files
+from ratecraft.pipeline.terminal import say
+
+WAYS = ("random", "time", "user")
+TRAIN, TEST, SAMPLE = "train.csv", "test.csv", "sample_submission.csv"
+
+
+def split(
+    source: Path | None, to: Path, by: str, test_share: float, public_share: float, seed: int
+) -> None:
+    """Write the competitors' files to ``to/data``, and ``to/solution.csv`` outside it."""
+    if by not in WAYS:
+        raise UserError(f"--by takes one of {', '.join(WAYS)}, not {by!r}.")
+    if to.exists() and (not to.is_dir() or any(to.iterdir())):
+        raise UserError(f"{to} is in use. Give --to a new or empty folder.")
+    if source:
+        folder, description = open_source(source)
+    else:
+        folder, description = Folder("The demo", demo.generate()[0]), Description(name=demo.NAME)
+    if folder.root and to.resolve().is_relative_to(folder.root.resolve()):
+        raise UserError(f"{to} is inside the data, where later runs would find the solution.")
+    roles = read_competition(folder, description, None).data.train.roles
+    rng = np.random.default_rng(seed)
+    pair = roles.groupby(["user", "item"], sort=False).ngroup().to_numpy()
+    hidden = _hidden(roles, pair, by, test_share, rng)
+    public = _drawn(pair[hidden], public_share, rng)
+    if hidden.all() or public.all() or not public.any():
+        raise UserError(f"{len(roles):,} ratings are too few for these shares, split by {by}.")
+
+    cells, spec, rating = _cells(folder, description), description.train, description.roles.rating
+    assert spec is not None
+    row = "id"
+    while row.replace("_", "") in map(plain, cells):
+        row = f"row_{row}"
+    asked = cells[hidden].drop(columns=rating)
+    # What is ignored may give the rating away, as the text of a review does.
+    asked = asked.drop(columns=[name for name in asked if spec.types.get(str(name)) == "ignored"])
+    asked.insert(0, row, np.arange(1, len(asked) + 1))
+    truth = roles["rating"].to_numpy()
+    contents = {
+        TRAIN: _csv(cells[~hidden]),
+        TEST: _csv(asked),
+        SAMPLE: _csv(asked[[row]].assign(**{str(rating): f"{truth[~hidden].mean():.6g}"})),
+    }
+    for side in description.sides or ():
+        file = folder.use(side.file)
+        side.encoding = side.encoding or folder.guessed.get(side.file)
+        side.file = PurePosixPath(file.base).name
+        while side.file in contents:
+            side.file = f"side_{side.file}"
+        contents[side.file] = file.read()
+    contents[DESCRIPTION_FILE] = _described(description, row, by)
+    for name, content in contents.items():
+        files.write(to / "data" / name, content)
+    solution = {row: asked[row], rating: truth[hidden], USAGE: np.where(public, *PARTS)}
+    files.write(to / "solution.csv", _csv(pd.DataFrame(solution)))
+    say(
+        f"{description.name}: {np.sum(~hidden):,} training ratings and {hidden.sum():,} test rows "
+        f"in {to / 'data'}",
+        f"Solution: {to / 'solution.csv'}, with {public.sum():,} public and "
+        f"{np.sum(~public):,} private rows",
+    )
+
+
+def _hidden(
+    roles: pd.DataFrame, pair: np.ndarray, by: str, share: float, rng: np.random.Generator
+) -> np.ndarray:
+    """The rows to hide. All ratings of one user and item stay on one side."""
+    if by != "time":
+        return _drawn(pd.factorize(roles["user"])[0] if by == "user" else pair, share, rng)
+    if "time" not in roles:
+        raise UserError(
+            "--by time needs a column with the time role, which any test file must have too."
+        )
+    first = roles["time"].groupby(pair).transform("min")
+    return (first > first.quantile(1 - share)).to_numpy()
+
+
+def _drawn(codes: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
+    """Mark the rows of a random share of the codes."""
+    codes, distinct = pd.factorize(codes)
+    return (rng.permutation(len(distinct)) < round(share * len(distinct)))[codes]
+
+
+def _cells(folder: Folder, description: Description) -> pd.DataFrame:
+    """The rated rows of the training file, as typed."""
+    spec = description.train
+    assert spec is not None and spec.columns and description.roles.rating
+    table = folder.read(spec).renamed(spec.columns)
+    table = table.take(
+        np.flatnonzero(~np.isin(read_numbers(table, description.roles.rating), spec.unrated))
+    )
+    return pd.DataFrame({name: table.text(name) for name in table.columns})
+
+
+def _csv(table: pd.DataFrame) -> bytes:
+    return table.to_csv(index=False, lineterminator="\n").encode()
+
+
+def _described(description: Description, row: str, by: str) -> bytes:
+    """The source's description, so that the new files are read as the old ones were."""
+    assert description.train is not None
+    notation = description.train.model_dump(include={"decimal", "day_first"}, exclude_none=True)
+    kept = {
+        "layout": True,
+        "scale": True,
+        "roles": True,
+        "sides": True,
+        "train": {"types", "levels"},
+    }
+    settings = description.model_dump(include=kept, exclude_defaults=True)  # type: ignore[arg-type]
+    settings["name"] = f"{description.name}, split at home"
+    settings["roles"]["row"] = row
+    settings["train"] |= FileSpec(file=TRAIN, header=True, **notation).model_dump(exclude_none=True)
+    settings["test"] = {"file": TEST, "header": True, **notation}
+    settings["submission"] = {"sample": SAMPLE}
+    if by != "random":
+        settings["validation"] = {"scheme": "cold" if by == "user" else "auto"}
+    return tomli_w.dumps(settings).encode()

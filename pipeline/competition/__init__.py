@@ -1,0 +1,1 @@
+"""Tables to a frozen competition: which file, which role, which type."""

@@ -1,0 +1,122 @@
+"""Files given after a run, read by the run's description alone."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ratecraft.features.tables import Ratings, SideTable
+from ratecraft.pipeline.competition import ratings
+from ratecraft.pipeline.competition.alignment import align
+from ratecraft.pipeline.competition.sample import digest
+from ratecraft.pipeline.competition.sides import build_side
+from ratecraft.pipeline.competition.submission import SubmissionForm, fill_form
+from ratecraft.pipeline.errors import UserError
+from ratecraft.pipeline.reading.names import KNOWN, plain
+from ratecraft.pipeline.reading.table import Table, read_table
+from ratecraft.pipeline.settings.description import Description, FileSpec, Side
+
+
+def read_rows(path: Path, description: Description) -> tuple[Ratings, SubmissionForm]:
+    """Rows to predict, and the run's submission form for them."""
+    spec, roles, remembered = description.train, description.roles, description.remembered
+    assert spec is not None and spec.columns is not None
+    like = description.test or FileSpec(**spec.model_dump(include={"file", "decimal"}))
+    table = _read_like(path, like, roles.columns().values(), description)
+    table = ratings.with_ids(align(ratings.require_rows(table), roles, spec.columns), roles)
+    if roles.time and not description.test and not table.find(roles.time):
+        table = table.with_columns({roles.time: pd.Series([""] * len(table))})  # not yet known
+    ids = ratings.id_columns(table, roles)
+    _check_digits(table, ids, roles.columns(), description)
+    form = fill_form(table, description)
+    if len(table) == len(remembered.sample_order) and digest(form.ids) == remembered.test_digest:
+        order = np.array(remembered.sample_order)
+        form = replace(form, ids=form.ids.iloc[order].reset_index(drop=True), order=order)
+    return ratings.build_rows(table, ids, description), form
+
+
+def read_side(path: Path, description: Description) -> SideTable:
+    """More rows for whichever of the run's side tables has this file's columns."""
+    sides = {side.name: side for side in reversed(description.sides or ()) if _needed(side)}
+    if not sides:
+        raise UserError(f"{path.name}: the run had no side table, so it cannot use this one.")
+    options, failures = [], []
+    for side in sides.values():
+        try:
+            table = _named_like(_read_like(path, side, side.keys.values(), description), side)
+            options.append((_fit(side, table), side, table))
+        except UserError as error:
+            failures.append(error)
+    if not options:
+        raise failures[0]
+    fit, side, table = max(options, key=lambda option: option[0])
+    tied = [str(other.name) for its_fit, other, _ in options if its_fit == fit]
+    if len(tied) > 1 and fit[0] == 1:
+        raise UserError(
+            f"{table.name} could add to {' or '.join(sorted(tied))}. Put one of these in its name."
+        )
+    built, kept = build_side(table, side, description)
+    _check_digits(
+        kept, built.ids, {str(role): name for role, name in side.keys.items()}, description
+    )
+    return built
+
+
+def _read_like(path: Path, like: FileSpec, keys: Iterable[str], description: Description) -> Table:
+    """In the notation of the run's file ``like``; in its layout too, unless a header is clear."""
+
+    def read(*layout: str) -> Table:
+        settings = like.model_dump(include={"columns", "decimal", "day_first", *layout})
+        spec = FileSpec(file=path.name, **settings)
+        return read_table(path, spec, code_page=description.remembered.code_page)
+
+    with suppress(UserError):
+        table = read()
+        if table.has_header and {*KNOWN, *map(plain, keys)} & set(map(plain, table.columns)):
+            return table
+    return read("header", "separator")
+
+
+def _needed(side: Side) -> list[str]:
+    return [name for name, kind in side.types.items() if kind != "ignored"]
+
+
+def _named_like(table: Table, side: Side) -> Table:
+    """Under the run's names. Names that differ only in case, as two of EMI's do, pair in order."""
+    if not table.has_header and side.columns and len(side.columns) == len(table.columns):
+        return table.renamed(side.columns)
+    unmatched = defaultdict(list)
+    for name in reversed([name for name in side.types if name not in table.cells]):
+        unmatched[plain(name)].append(name)
+    return table.renamed(
+        name if name in side.types or not unmatched[plain(name)] else unmatched[plain(name)].pop()
+        for name in table.columns
+    )
+
+
+def _fit(side: Side, table: Table) -> tuple[float, bool, int, bool]:
+    found = [table.find(name) is not None for name in (*side.keys.values(), *_needed(side))]
+    return (
+        float(np.mean(found)),
+        table.has_header,
+        sum(found),
+        plain(str(side.name)) in plain(table.name),
+    )
+
+
+def _check_digits(
+    table: Table, ids: pd.DataFrame, columns: dict[str, str], description: Description
+) -> None:
+    """Refuse ``7`` where the run knew ``007``, and the other way round."""
+    for role, width in description.remembered.id_digits.items():
+        if role in ids and width:
+            bare = ids[role].str.fullmatch("[0-9]+") & (ids[role].str.len() < width)
+            problem = f"has lost its leading zeros: the run's ids have {width} digits"
+            table.reject(bare.to_numpy(), columns[role], problem)
+        elif role in ids:
+            padded = ids[role].str.fullmatch("0[0-9]+").to_numpy()
+            table.reject(padded, columns[role], "has leading zeros, unlike the run's ids")

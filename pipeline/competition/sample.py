@@ -1,0 +1,168 @@
+"""Working out a submission's form, from the sample submission where there is one."""
+
+import hashlib
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ratecraft.pipeline.competition.submission import SubmissionForm, fill_form
+from ratecraft.pipeline.errors import UserError
+from ratecraft.pipeline.reading.ids import (
+    among,
+    canonical,
+    check_notation,
+    join_pairs,
+    pair_patterns,
+    pair_up,
+)
+from ratecraft.pipeline.reading.names import ROLE_NAMES, is_row_index, likeliest
+from ratecraft.pipeline.reading.numbers import parse_numbers
+from ratecraft.pipeline.reading.table import Table
+from ratecraft.pipeline.settings.description import Description, OpenChoice, Roles
+
+
+def plain_form(test: Table, description: Description) -> SubmissionForm:
+    """Without a sample: the identifying columns and then the prediction, unless described."""
+    spec, roles = description.submission, description.roles
+    if spec.columns is None:
+        if roles.pair and roles.pattern and test.find(roles.pair):
+            ids = [roles.pair]
+            spec.patterns = {roles.pair: roles.pattern}
+        else:
+            ids = [name for name in (roles.row, roles.user, roles.item) if name]
+        spec.columns = [*ids, spec.prediction or str(roles.rating)]
+    spec.prediction = spec.prediction or next(reversed(spec.columns), None)
+    if spec.prediction not in spec.columns:
+        raise UserError("competition.toml: submission.columns must include the prediction.")
+    return fill_form(test, description)
+
+
+def follow_sample(sample: Table, test: Table, description: Description) -> SubmissionForm:
+    """The sample's header, columns, ids and row order."""
+    spec, roles = description.submission, description.roles
+    spec.header, spec.separator, spec.columns = sample.has_header, sample.separator, sample.columns
+    if spec.prediction:
+        sample.column(spec.prediction)
+    spec.prediction = sample.find(spec.prediction) or _prediction_column(sample, test, roles)
+    names = [name for name in sample.columns if name != spec.prediction]
+    for name in names:
+        if name not in spec.copies | spec.patterns | spec.counters:
+            _trace(sample, name, test, description)
+    form = fill_form(test, description)
+    if names:
+        order = _match_rows(sample, form.ids, test)
+    elif len(sample) == len(test):
+        order = form.order
+    else:
+        raise UserError(
+            f"{sample.name} has {len(sample):,} rows, but {test.name} has {len(test):,}."
+        )
+    if (order != form.order).any():
+        description.remembered.sample_order = order.tolist()
+        description.remembered.test_digest = digest(form.ids)
+    ids = pd.DataFrame({name: sample.text(name) for name in names}, index=form.ids.index)
+    return replace(form, ids=ids, order=order)
+
+
+def digest(ids: pd.DataFrame) -> str:
+    return hashlib.sha256(ids.to_csv(index=False, lineterminator="\n").encode()).hexdigest()
+
+
+def _prediction_column(sample: Table, test: Table, roles: Roles) -> str:
+    if named := sample.find(roles.rating):
+        return named
+    own = [name for name in sample.columns if not test.find(name)] or sample.columns
+    found = likeliest(ROLE_NAMES["rating"], own)
+    if len(found) > 1:
+        problem = f"{sample.name}: more than one column could be the prediction."
+        raise OpenChoice(problem, "submission.prediction", found)
+    if not found and len(own) == 1 and likeliest(ROLE_NAMES["row"], own):
+        raise UserError(f"{sample.name} has no column for the prediction.")
+    return (found or own)[-1]
+
+
+def _trace(sample: Table, name: str, test: Table, description: Description) -> None:
+    """Find where the test rows get this column of the sample from."""
+    spec, roles = description.submission, description.roles
+    cells = canonical(sample.text(name))
+    pool = {
+        each: canonical(test.text(each)) for each in test.columns if each != test.find(roles.rating)
+    }
+    user, item = str(test.find(roles.user)), str(test.find(roles.item))
+    namesakes = [test.find(name)]
+    namesakes += [
+        own for role, own in (("user", user), ("item", item)) if likeliest(ROLE_NAMES[role], [name])
+    ]
+    namesakes = [each for each in namesakes if each in pool]
+    for source in filter(None, namesakes):
+        if source == test.find(roles.pair) and roles.pattern:
+            spec.patterns[name] = roles.pattern
+            return
+        check_notation(name, (sample.name, cells), (test.name, pool[source]))
+        if among(cells, pool[source]).any():
+            spec.copies[name] = source
+            return
+
+    joined = {each: join_pairs(each, pool[user], pool[item]) for each in pair_patterns(cells)}
+    pattern, pattern_fit = _best_fit(cells, joined)
+    source, source_fit = _best_fit(
+        cells, {each: pool[each] for each in pool if each not in spec.copies.values()}
+    )
+    first = _first_row_number(cells)
+    if pattern_fit > 0:
+        spec.patterns[name] = pattern
+    elif first is not None and source_fit == 1 and source in (user, item):
+        problem = f"{sample.name}: {name} could be the row number or {source}."
+        options = [f"counters = {{{name} = {first}}}", f'copies = {{{name} = "{source}"}}']
+        raise OpenChoice(problem, "[submission]", options)
+    elif source_fit >= (0.5 if first is None else 1):
+        spec.copies[name] = source
+    elif first is not None and roles.row and not is_row_index(name):
+        spec.copies[name] = roles.row
+    elif first is not None:
+        spec.counters[name] = first
+    else:
+        raise UserError(
+            f"{sample.name}, line {sample.lines[0]}: {name} {cells.iloc[0]!r} matches nothing in "
+            f"{test.name}: no column, no user and item joined, and no row number."
+        )
+
+
+def _best_fit(cells: pd.Series, options: dict[str, pd.Series]) -> tuple[str, float]:
+    """The option with the largest share of ids in common, plus one for the very same order."""
+    fits = {
+        name: min(among(cells, made).mean(), among(made, cells).mean()) + cells.equals(made)
+        for name, made in options.items()
+    }
+    return max(fits.items(), key=lambda fit: fit[1], default=("", 0.0))
+
+
+def _first_row_number(cells: pd.Series) -> int | None:
+    """Where the count starts, if the cells count rows: from 0 or 1, or in order from anywhere."""
+    if not cells.str.fullmatch("[0-9]{1,15}").all():
+        return None
+    numbers = parse_numbers(cells)[0]
+    counted = np.sort(numbers) if numbers.min() <= 1 else numbers
+    return int(counted[0]) if (np.diff(counted) == 1).all() else None
+
+
+def _match_rows(sample: Table, made: pd.DataFrame, test: Table) -> np.ndarray:
+    """For each row of the sample, its row in the test file. Repeated ids pair up in order."""
+    wanted = pd.DataFrame({name: canonical(sample.text(name)) for name in made})
+    if wanted.equals(made):
+        return np.arange(len(test))
+    for name in made:
+        check_notation(name, (sample.name, wanted[name]), (test.name, made[name]))
+    in_test, in_sample = pair_up(wanted, made)
+    for table, ids, other, lost in (
+        (sample, wanted, test, in_test < 0),
+        (test, made, sample, in_sample < 0),
+    ):
+        if lost.any():
+            row = int(lost.argmax())
+            raise UserError(
+                f"{table.name}, line {table.lines[row]}: the id {', '.join(ids.iloc[row])!r} is "
+                f"missing from {other.name} (rows without a match: {lost.sum():,})."
+            )
+    return in_test

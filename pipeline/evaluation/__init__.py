@@ -1,0 +1,1 @@
+"""Metrics, paired intervals, the history of runs and the leaderboard."""

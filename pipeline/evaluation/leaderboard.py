@@ -1,0 +1,185 @@
+"""Entries ranked by RMSE, each with its paired difference from the leader."""
+
+import json
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from ratecraft.pipeline import wording
+from ratecraft.pipeline.errors import UserError
+from ratecraft.pipeline.evaluation import paired
+from ratecraft.pipeline.evaluation.history import History, Run, Score
+from ratecraft.pipeline.evaluation.paired import Estimate
+from ratecraft.pipeline.store import files
+from ratecraft.pipeline.terminal import say
+
+KAGGLE = {"The winner (Shanda Innovations)": 13.196, "The runner-up's rank-8 libFM model": 13.311}
+KAGGLE_NOTE = "Published Kaggle scores, measured on another test set and so not comparable"
+TUNED_NOTE = "Tuned entries had their settings chosen on these folds, so their RMSE is optimistic."
+VERDICTS = {"noise": "within noise", "same": "same", "worse": "worse", "better": "better"}
+STAGES = ("final", "model", "blend", "postprocess")  # the order among equal scores
+
+
+@dataclass(frozen=True)
+class Standing:
+    run: Run
+    score: Score
+    behind: Estimate
+    verdict: str
+
+
+def compare(history: History, run: Run, score: Score, other: Score) -> Estimate:
+    """``score`` less ``other``. Where the history has lost their errors, there is no margin."""
+    ours, theirs, counts = map(history.array, (score.errors, other.errors, run.counts))
+    if ours is None or theirs is None or counts is None:
+        return Estimate(score.rmse - other.rmse, math.nan)
+    return Estimate(score.rmse - other.rmse, paired.difference(ours, theirs, counts).margin)
+
+
+def rank(history: History, runs: Sequence[Run]) -> list[Standing]:
+    """The entries of runs that share a board. A repeated entry counts once, in its first run."""
+    entries: dict[tuple, tuple[Run, Score]] = {}
+    for run in runs:
+        for score in run.scores:
+            entries.setdefault(score.identity, (run, score))
+    ordered = sorted(
+        entries.values(),
+        key=lambda each: (float(f"{each[1].rmse:.10g}"), STAGES.index(each[1].stage)),
+    )
+    leader, standings = ordered[0][1], []
+    for run, score in ordered:
+        behind = compare(history, run, score, leader)
+        verdict = VERDICTS[behind.verdict]
+        if math.isnan(behind.margin) and behind.verdict == "noise":
+            verdict = "unknown"
+        standings.append(Standing(run, score, behind, "leader" if score is leader else verdict))
+    return standings
+
+
+def other_finals(history: History, run: Run) -> list[tuple[Run, Score, Estimate]]:
+    """The other runs on the same board, latest first, with this run's final less theirs."""
+    final = run.score("final")
+    return [
+        (other, theirs, compare(history, run, final, theirs))
+        for other in reversed(history.runs)
+        if final and other.board == run.board and other.number != run.number
+        if (theirs := other.score("final"))
+    ]
+
+
+def progress(history: History, run: Run) -> list[str]:
+    """Whether the change helped: a sentence on the latest other run, and one on the best."""
+    others = other_finals(history, run)
+    if not others:
+        return []
+    best = min(others, key=lambda each: each[1].rmse)
+    chosen = {"latest": others[0]} | ({} if best is others[0] else {"best": best})
+    return [
+        f"Against the {which} other run ({other.number}, {other.preset}), the final "
+        + judged(change)
+        + (" Tuning flatters that." if score.tuned or run.scores[-1].tuned else "")
+        for which, (other, score, change) in chosen.items()
+    ]
+
+
+def judged(change: Estimate) -> str:
+    """The end of a sentence about a difference in RMSE."""
+    if change.verdict == "same":
+        return "scores the same."
+    size = f"is {abs(change.value):.4f} {'better' if change.value < 0 else 'worse'}"
+    if math.isnan(change.margin):
+        return f"{size}."
+    meaning = {"better": "a real gain", "worse": "a real loss", "noise": "within noise"}
+    return f"{size} (±{change.margin:.4f}): {meaning[change.verdict]}."
+
+
+def table(standings: Sequence[Standing]) -> pd.DataFrame:
+    facts = ("data", "synthetic", "noise_floor", "validation", "checksum", "seed", "version")
+    frame = pd.DataFrame(
+        each.score.model_dump(exclude={"errors", "settings"})
+        | {"difference": each.behind.value, "low": each.behind.low, "high": each.behind.high}
+        | {"verdict": each.verdict, "run": each.run.number, "preset": each.run.preset}
+        | {fact: getattr(each.run, fact) for fact in facts}
+        | {"settings": each.score.settings}
+        for each in standings
+    )
+    return frame.drop(columns=[c for c in ("test_rmse", "noise_floor") if frame[c].isna().all()])
+
+
+def show(standings: Sequence[Standing], across_runs: bool = False) -> None:
+    run, scores = standings[0].run, [each.score for each in standings]
+    say("", f"{run.data}: RMSE on {run.validation}")
+    if run.synthetic:
+        say(synthetic_note(run))
+    wording.show(
+        {
+            "Entry": [score.model + " (tuned)" * score.tuned for score in scores],
+            "Run": [str(each.run.number) * across_runs for each in standings],
+            "RMSE": [wording.score(score.rmse) for score in scores],
+            "Fold SD": [wording.score(score.fold_sd) for score in scores],
+            "Test": [wording.score(score.test_rmse) for score in scores],
+            "Behind (95%)": [margin_text(each) for each in standings],
+            "Verdict": [each.verdict for each in standings],
+            "Weight": ["" if math.isnan(s.weight) else f"{s.weight:.2f}" for s in scores],
+            "Time": [wording.duration(score.seconds) for score in scores],
+            "Differs in": [_differences(each, standings) * across_runs for each in standings],
+        },
+        left=("Entry", "Verdict", "Differs in"),
+    )
+    if any(score.tuned for score in scores):
+        say(TUNED_NOTE)
+    if run.is_emi:
+        say(f"{KAGGLE_NOTE}:", *(f"  {rmse:.3f}  {who}" for who, rmse in KAGGLE.items()))
+
+
+def synthetic_note(run: Run) -> str:
+    floor = f" The planted noise alone leaves an RMSE of {run.noise_floor:.4f}."
+    return "The data is synthetic: these scores say nothing about real ratings." + (
+        "" if math.isnan(run.noise_floor) else floor
+    )
+
+
+def margin_text(standing: Standing) -> str:
+    behind = standing.behind
+    if standing.verdict in ("leader", "same"):
+        return ""
+    return f"{behind.value:.4f}" + ("" if math.isnan(behind.margin) else f" ±{behind.margin:.4f}")
+
+
+def show_history(out: Path) -> None:
+    """A table for each data set and its folds, the latest last, and all of them as one CSV file."""
+    history = History(out)
+    if not history.runs:
+        raise UserError(f"{history.folder} holds no run. Use `ratecraft run` with the same --out.")
+    latest = {run.board: run.number for run in history.runs}
+    tables = []
+    for board in sorted(latest, key=latest.__getitem__):
+        runs = [run for run in history.runs if run.board == board]
+        standings = rank(history, runs)
+        show(standings, across_runs=True)
+        for run in runs:
+            say(
+                f"Run {run.number}: {run.date}, preset {run.preset}, seed {run.seed}, data "
+                f"{run.checksum[:8]}, version {run.version}, in {history.path(run.number)}"
+            )
+        tables.append(table(standings).assign(board=board[:8]))
+    path = out / "reports" / "history.csv"
+    files.write(path, wording.to_csv(pd.concat(tables)))
+    say("", f"Each table has its own data and folds. All of them are in {path}")
+
+
+def _differences(standing: Standing, standings: Sequence[Standing]) -> str:
+    """The settings that tell a model from its namesakes; for other entries, their preset."""
+    score = standing.score
+    namesakes = [json.loads(s.score.settings) for s in standings if s.score.model == score.model]
+    if len(namesakes) == 1:
+        return ""
+    changed = [
+        f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={value}"
+        for name, value in json.loads(score.settings).items()
+        if score.stage == "model" and any(other.get(name) != value for other in namesakes)
+    ]
+    return " ".join(changed) or f"preset {standing.run.preset}"

@@ -1,0 +1,135 @@
+"""Running tasks on Dask distributed. Workers need the same installation, and no shared disk."""
+
+import threading
+import uuid
+from concurrent.futures import CancelledError
+from typing import Any
+
+import cloudpickle
+import distributed
+from threadpoolctl import threadpool_limits
+
+from ratecraft.pipeline.errors import UserError
+from ratecraft.pipeline.execution.workers import Finished, Task
+from ratecraft.pipeline.store import fingerprint, keys
+from ratecraft.pipeline.terminal import note
+
+CONNECT_SECONDS = 10
+RESUME = "Finished fits are kept: run the command again to resume."
+
+_unpickling = threading.Lock()
+
+
+class Cluster:
+    """A connection to a scheduler, and the data that its workers hold for this run."""
+
+    def __init__(self, address: str) -> None:
+        try:
+            self.client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError, TypeError) as error:
+            raise UserError(f"No Dask scheduler answers at {address}: {error}") from None
+        self.name = f"ratecraft-{uuid.uuid4().hex}"
+        self.sent: list[Any] = []
+        if not self.client.nthreads():
+            note(f"The scheduler at {address} has no workers yet. Waiting for one.")
+
+    def execute(self, tasks: dict[int, Task], shared: Any) -> Finished:
+        """Yield each task's number with its result, in a list for the caller to empty."""
+        numbers: dict[distributed.Future, int] = {}
+        try:
+            self._send(shared)
+            for place, (number, task) in enumerate(tasks.items()):
+                call = cloudpickle.dumps((task.function, task.arguments))
+                future = self.client.submit(
+                    _do,
+                    self.name,
+                    _installation(),
+                    call,
+                    key=f"{task.label}-{uuid.uuid4().hex}",
+                    priority=-place,
+                )
+                numbers[future] = number
+            for future in distributed.as_completed(numbers, loop=self.client.loop):
+                yield numbers.pop(future), [future.result()]
+                future.release()
+        except distributed.KilledWorker as error:
+            raise UserError(
+                f"The fit {error.task} ended each worker that tried it, most likely for lack of "
+                f"memory. Raise the workers' --memory-limit. {RESUME}"
+            ) from None
+        except (CancelledError, distributed.comm.CommClosedError):
+            raise UserError(f"The connection to the cluster was lost. {RESUME}") from None
+        finally:
+            for future in numbers:
+                future.release()
+
+    def _send(self, shared: Any) -> None:
+        if self.sent and self.sent[0] is shared:
+            return
+        if not self.sent:
+            try:
+                self.client.register_plugin(_Tidier(self.name, self.client.id), name=self.name)
+            except (ImportError, AttributeError) as error:
+                raise _mismatch("The scheduler", str(error)) from None
+        data = _Data(cloudpickle.dumps(shared))
+        try:
+            try:
+                self.client.register_plugin(data, name=self.name)
+            except OSError:  # a worker died meanwhile, and the scheduler now knows
+                self.client.register_plugin(data, name=self.name)
+        except (ImportError, AttributeError) as error:
+            raise _mismatch("A worker", str(error)) from None
+        self.sent = [shared]
+
+
+class _Data(distributed.WorkerPlugin):
+    """The shared data. Dask hands a plugin once to each worker, also to those that join later."""
+
+    def __init__(self, pickled: bytes) -> None:
+        self.pickled: bytes | None = pickled
+
+    def value(self) -> Any:
+        if self.pickled is not None:
+            self.loaded, self.pickled = cloudpickle.loads(self.pickled), None
+        return self.loaded
+
+
+class _Tidier(distributed.SchedulerPlugin):
+    """Takes the data off the cluster when the run's connection ends, however it ends."""
+
+    def __init__(self, name: str, client: str) -> None:
+        self.name = name
+        self.client = client
+
+    def remove_client(self, scheduler: distributed.Scheduler, client: str) -> None:
+        if client == self.client:
+            if self.name in scheduler.worker_plugins:
+                scheduler.loop.add_callback(scheduler.unregister_worker_plugin, None, self.name)
+            scheduler.remove_plugin(self.name)
+
+
+def _do(name: str, installation: dict[str, str], call: bytes) -> Any:
+    """Run on a worker. Other code there would put wrong results under this run's keys."""
+    worker = distributed.get_worker()
+    who = f"The worker at {worker.address}"
+    if others := [part for part, own in _installation().items() if own != installation[part]]:
+        raise _mismatch(who, f"it has another version of {', '.join(others)}")
+    data = worker.plugins[name]
+    assert isinstance(data, _Data)
+    with _unpickling:
+        try:
+            shared, (function, arguments) = data.value(), cloudpickle.loads(call)
+        except ImportError as error:
+            raise _mismatch(who, str(error)) from None
+        threadpool_limits(1)  # never lifted, since other fits may be running in this process
+    return function(shared, *arguments)
+
+
+def _installation() -> dict[str, str]:
+    # torch is left out: its builds differ by GPU, and a preset may not need it.
+    names = sorted(set(keys.DISTRIBUTIONS.values()) - {"torch"})
+    return {"Ratecraft": fingerprint.product()} | {name: keys.version(name) for name in names}
+
+
+def _mismatch(who: str, cause: str) -> UserError:
+    return UserError(f"{who} cannot run these fits: {cause}. Install the same there; restart it.")

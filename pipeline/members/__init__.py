@@ -1,0 +1,1 @@
+"""The models that a preset names, of every kind, behind one interface."""

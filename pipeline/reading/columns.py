@@ -1,0 +1,161 @@
+"""Typed columns from text cells, and the type that a column's cells suggest."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from ratecraft.pipeline.errors import UserError
+from ratecraft.pipeline.reading import limits
+from ratecraft.pipeline.reading.dates import is_day_first, looks_like_date, read_dates
+from ratecraft.pipeline.reading.ids import canonical
+from ratecraft.pipeline.reading.names import is_id_name, is_row_index
+from ratecraft.pipeline.reading.numbers import is_missing, parse_numbers, reject_unsure
+from ratecraft.pipeline.reading.table import Table
+from ratecraft.pipeline.settings.description import Columns, ColumnType
+
+SAMPLE = 20_000  # rows that a type is judged on
+MOSTLY = 0.9
+FEW_VALUES = 20  # so few are categories even if no two rows share one
+PROSE_WORDS = 12
+
+
+def resolve_types(table: Table, given: Columns, columns: list[str]) -> None:
+    """Complete ``given`` with the type of each of ``columns``, under the table's own names."""
+    for name in (*given.types, *given.levels):
+        table.column(name)
+    levels = {table.find(name) or name: order for name, order in given.levels.items()}
+    types = {table.find(name): kind for name, kind in given.types.items()}
+    sample = table
+    if columns and len(table) > SAMPLE:
+        sample = table.take(np.linspace(0, len(table) - 1, SAMPLE).astype(int))
+    given.levels = levels
+    given.types = {
+        name: types.get(name) or ("ordered" if name in levels else suggest_type(sample, name))
+        for name in columns
+    }
+    for name, kind in given.types.items():
+        if kind == "date" and table.spec.day_first is None:
+            table.spec.day_first = is_day_first(table.distinct(name)[1])
+        if kind == "ordered" and name not in levels:
+            levels[name] = _numeric_order(table, name)
+
+
+def suggest_type(table: Table, column: str) -> ColumnType:
+    codes, cells = table.distinct(column)
+    present = ~is_missing(cells)
+    counts = np.bincount(codes, minlength=len(cells))[present]
+    cells = cells[present]
+    if cells.empty or is_row_index(column):
+        return "ignored"
+    unique = len(cells) > FEW_VALUES and len(cells) > 0.5 * counts.sum()
+    numeric = ~np.isnan(parse_numbers(cells)[0])
+    stray_words = (~numeric).sum() <= 2 < numeric.sum() and _share(numeric, counts) > 0.5
+    if _share(numeric, counts) >= MOSTLY or stray_words:
+        if not is_id_name(column):
+            return "number"
+        return "ignored" if unique else "category"
+    if _share(looks_like_date(cells), counts) >= MOSTLY:
+        return "date"
+    if _share(cells.str.contains(r"^(?:https?:|www\.|/)|\.(?:jpe?g|png)$"), counts) > 0.5:
+        return "ignored"
+    if _is_list(cells, counts):
+        return "list"
+    prose = len(cells) > FEW_VALUES and cells.str.count(" ").mean() > PROSE_WORDS
+    shared = counts[counts > 1].sum() / counts.sum()
+    return "ignored" if prose or (len(cells) > FEW_VALUES and shared < 0.3) else "category"
+
+
+def _share(marked: np.ndarray | pd.Series, counts: np.ndarray) -> float:
+    return float(counts[np.asarray(marked)].sum() / counts.sum())
+
+
+def _is_list(cells: pd.Series, counts: np.ndarray) -> bool:
+    """Whether cells are made of short parts, set off by bars or recurring in other cells."""
+    if _share(cells.str.contains(r"[|;,]|^\["), counts) < 0.05:
+        return False
+    lists = _lists(cells.head(2000))
+    parts = pd.Series([part for each in lists for part in each], dtype="str")
+    if parts.empty or parts.str.count(" ").mean() > 1.5:
+        return False
+    marked = _share(cells.str.contains(r"\||^\["), counts) >= 0.05
+    return marked or bool(parts.duplicated(keep=False).mean() > 0.6)
+
+
+def _lists(cells: pd.Series) -> list[tuple[str, ...]]:
+    return [_parts(cell) for cell in cells.mask(is_missing(cells), "")]
+
+
+def _parts(cell: str) -> tuple[str, ...]:
+    if cell.startswith("[{"):  # as in [{"id": 16, "name": "Animation"}]
+        parts = re.findall(r"""["']name["']: ["'](.*?)["'][,}]""", cell)
+    else:
+        parts = cell.strip("[]{}").split(next((mark for mark in "|;" if mark in cell), ","))
+    return tuple(dict.fromkeys(filter(None, (part.strip(" '\"").capitalize() for part in parts))))
+
+
+def _numeric_order(table: Table, column: str) -> list[str]:
+    names = _categories(table, column).categories.to_series()
+    values = parse_numbers(names)[0]
+    if np.isnan(values).any():
+        raise UserError(
+            f"{table.name}: the ordered column {column!r} holds words, so competition.toml must "
+            f"list them from lowest to highest under levels: {', '.join(names[:20])}."
+        )
+    return list(names.iloc[np.argsort(values)])
+
+
+def typed_columns(table: Table, spec: Columns, day_first: bool | None) -> pd.DataFrame:
+    """The columns that ``spec`` does not ignore, with the dtypes of ``features.tables``."""
+    values: dict[str, object] = {}
+    for name, kind in spec.types.items():
+        if kind == "number":
+            values[name] = _numbers(table, name)
+        elif kind == "category":
+            values[name] = _categories(table, name)
+        elif kind == "ordered":
+            values[name] = _ordered(table, name, spec.levels[name])
+        elif kind == "date":
+            values[name] = pd.to_datetime(read_dates(table, name, day_first).round(), unit="s")
+        elif kind == "list":
+            codes, cells = table.distinct(name)
+            lists = _lists(cells)
+            _check_categories(table, name, len({part for each in lists for part in each}))
+            values[name] = pd.Series(lists, dtype=object).to_numpy()[codes]
+    return pd.DataFrame(values, index=pd.RangeIndex(len(table)))
+
+
+def _numbers(table: Table, column: str) -> np.ndarray:
+    codes, cells = table.distinct(column)
+    values, unsure = parse_numbers(cells, table.spec.decimal)
+    if table.separator != ",":  # where commas part the columns, the decimal mark is a dot
+        reject_unsure(table, column, unsure[codes])
+    return np.where(np.isfinite(values), values, np.nan)[codes]
+
+
+def _categories(table: Table, column: str) -> pd.Categorical:
+    codes, cells = table.distinct(column)
+    _check_categories(table, column, len(cells))
+    return pd.Categorical(_spelt_alike(cells).mask(is_missing(cells))).take(codes)
+
+
+def _spelt_alike(cells: pd.Series) -> pd.Series:
+    """One spelling for ``male``, ``Male`` and ``MALE``, whichever file they are met in."""
+    words = cells.str.normalize("NFKC").str.replace(r"\s+", " ", regex=True).str.strip()
+    return canonical(words).str.capitalize()
+
+
+def _ordered(table: Table, column: str, levels: list[str]) -> pd.Categorical:
+    found = _categories(table, column)
+    typed = dict(zip(_spelt_alike(pd.Series(levels, dtype="str")), levels, strict=True))
+    ordered = found.set_categories(list(typed), ordered=True).rename_categories(typed)
+    table.reject(ordered.isna() & ~found.isna(), column, "is not among the column's levels")
+    return ordered
+
+
+def _check_categories(table: Table, column: str, count: int) -> None:
+    if count > limits.CATEGORIES:
+        raise UserError(
+            f"{table.name}: {column!r} has {count:,} distinct values; the limit is "
+            f'{limits.CATEGORIES:,}. Give it the type "ignored" in competition.toml.'
+        )

@@ -1,0 +1,241 @@
+"""The files in a folder or archive. Archives are read in memory and never unpacked to disk."""
+
+import bz2
+import gzip
+import io
+import lzma
+import re
+import tarfile
+import tomllib
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
+
+from ratecraft.pipeline.errors import UserError
+from ratecraft.pipeline.reading import limits
+from ratecraft.pipeline.reading.text import to_utf8
+
+DESCRIPTION_FILE = "competition.toml"
+OUTPUT_FOLDERS = {"build", "history", "reports", "submissions"}
+FOLDER_DEPTH = 4
+TEXT_SUFFIXES = {".csv", ".tsv", ".tab", ".psv", ".txt", ".dat"}
+MOVIELENS_SUFFIXES = {".data", ".base", ".train", ".test", ".item", ".user"}
+PARQUET_SUFFIXES = {".parquet", ".pq"}
+JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
+TABLE_SUFFIXES = TEXT_SUFFIXES | MOVIELENS_SUFFIXES | PARQUET_SUFFIXES | JSON_SUFFIXES
+COMPRESSED: dict[str, Callable[..., Any]] = {
+    ".gz": gzip.open,
+    ".tgz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+}
+PACKED_SUFFIXES = {".zip", ".tar", *COMPRESSED}
+_MISDESCRIBED = (OSError, ValueError, TypeError, UserError)  # load() names the fault
+_DAMAGED = (OSError, EOFError, RuntimeError, ValueError, zlib.error, lzma.LZMAError)
+
+
+@dataclass(frozen=True)
+class File:
+    """A file on disk or inside an archive. ``name`` is its path within the source."""
+
+    name: str
+    open: Callable[[], IO[bytes]]
+    on_disk: Path | None = None
+
+    @classmethod
+    def of(cls, name: str, content: bytes) -> "File":
+        return cls(name, partial(io.BytesIO, content))
+
+    def text(self) -> str:
+        return to_utf8(self.name, self.read())[0].decode()
+
+    @property
+    def base(self) -> str:
+        """The last part of the name, in lower case, less any ``.gz`` or the like."""
+        return re.sub(r"(\.gz|\.bz2|\.xz)+$", "", PurePosixPath(self.name).name.lower())
+
+    @property
+    def suffix(self) -> str:
+        return PurePosixPath(self.base).suffix
+
+    def read(self, size: int = -1) -> bytes:
+        with _reading(self.name), self.open() as stream:
+            return stream.read(size)
+
+
+def listing(source: Path | None) -> list[Path]:
+    """Every file on disk whose change could change what ``load`` returns."""
+    if source is None or not source.exists():
+        return []
+    described = description_path(source)
+    if described is None:
+        return [path for path in _walk(source) if path == source or _is_data(path.name)]
+    found = {described}
+    with suppress(*_MISDESCRIBED):
+        settings = _settings(described)
+        root = described.parent / settings.get("data", ".")
+        found.update(path for path in _walk(root) if path == root or _is_data(path.name))
+        found.update(root / text for text in _strings(settings) if (root / text).is_file())
+    return sorted(found)
+
+
+def description_path(source: Path) -> Path | None:
+    """The competition.toml that ``source`` is or holds, or the one beside it that names it."""
+    path = source / DESCRIPTION_FILE if source.is_dir() else source
+    if path.suffix.lower() == ".toml":
+        return path if path.is_file() else None
+    beside = source.with_name(DESCRIPTION_FILE)
+    if not beside.is_file():
+        return None
+    try:
+        return beside if source.parent / _settings(beside).get("data", ".") == source else None
+    except _MISDESCRIBED:
+        return beside
+
+
+def _settings(path: Path) -> dict[str, Any]:
+    return tomllib.loads(single_file(path).text())
+
+
+def files_in(source: Path) -> list[File]:
+    """The files of a folder or archive, or a single file, with inner archives opened."""
+    if not source.exists():
+        raise UserError(f"{source}: no such file or folder.")
+    found: list[File] = []
+    for path in _walk(source):
+        name = path.name if path == source else path.relative_to(source).as_posix()
+        allowance = _Allowance(name, limits.expanded(path.stat().st_size))
+        file = File(name, partial(_open, path), path)
+        found += _unpack(file, allowance, prefix="" if path == source else f"{name}/")
+    _check_count(str(source), [file.name for file in found])
+    return found
+
+
+def single_file(path: Path) -> File:
+    """The one table at ``path``, which may be compressed or zipped."""
+    if path.is_dir():
+        raise UserError(f"{path} is a folder; a file is needed here.")
+    files = files_in(path)
+    if len(files) != 1:
+        raise UserError(f"{path} holds {len(files)} files; one table is needed here.")
+    return files[0]
+
+
+@dataclass
+class _Allowance:
+    """The bytes that one file on disk may expand to, over all its layers."""
+
+    name: str
+    limit: int
+    spent: int = 0
+
+    def spend(self, size: int) -> None:
+        self.spent += size
+        if self.spent > self.limit:
+            raise UserError(
+                f"{self.name} expands to more than {self.limit // 2**20:,} MB, the limit for a "
+                "packed file of its size. If you trust it, unpack it and give the folder."
+            )
+
+
+def _unpack(file: File, allowance: _Allowance, prefix: str, depth: int = 0) -> Iterator[File]:
+    name = file.name.lower().replace(".tgz", ".tar.gz")
+    opener = file.open
+    while (suffix := PurePosixPath(name).suffix) in PACKED_SUFFIXES:
+        depth += 1
+        if depth > limits.NESTING:
+            raise UserError(
+                f"{file.name}: archives are nested more than {limits.NESTING} deep, the limit."
+            )
+        if suffix not in COMPRESSED:
+            with _reading(file.name):
+                members = _members(file.name, opener, suffix, allowance)
+            for inner, open_member in members:
+                member = File(prefix + inner, open_member, file.on_disk)
+                yield from _unpack(member, allowance, f"{member.name}/", depth)
+            return
+        opener = partial(_decompressing, opener, suffix)
+        with _reading(file.name), opener() as stream:
+            while block := stream.read(2**20):  # measured first, so that a bomb takes no memory
+                allowance.spend(len(block))
+        name = name.removesuffix(suffix)
+    yield File(file.name, opener, file.on_disk)
+
+
+def _open(path: Path) -> IO[bytes]:
+    return path.open("rb")
+
+
+def _decompressing(opener: Callable[[], IO[bytes]], suffix: str) -> IO[bytes]:
+    with opener() as stream:
+        return COMPRESSED[suffix](io.BytesIO(stream.read()))
+
+
+def _members(
+    name: str, opener: Callable[[], IO[bytes]], suffix: str, allowance: _Allowance
+) -> list[tuple[str, Callable[..., Any]]]:
+    with opener() as stream:
+        content = io.BytesIO(stream.read())
+    entries: list[tuple[str, int, Callable[..., Any]]]
+    if suffix == ".zip":
+        zipped = zipfile.ZipFile(content)
+        plain = [info for info in zipped.infolist() if not info.is_dir()]
+        entries = [(info.filename, info.file_size, partial(zipped.open, info)) for info in plain]
+    else:
+        tar = tarfile.TarFile(fileobj=content)
+        entries = [(m.name, m.size, partial(tar.extractfile, m)) for m in tar if m.isfile()]
+    _check_count(name, [entry[0] for entry in entries])
+    members = []
+    for inner, size, open_member in sorted(entries, key=lambda entry: entry[0]):
+        path = PurePosixPath(inner.replace("\\", "/"))
+        if path.is_absolute() or ".." in path.parts:
+            raise UserError(f"{name}: the path {inner!r} points outside the archive.")
+        if not any(map(_is_hidden, path.parts)):
+            allowance.spend(size)
+            members.append((path.as_posix(), open_member))
+    return members
+
+
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (*_DAMAGED, zipfile.BadZipFile, tarfile.TarError) as error:
+        raise UserError(f"{name} cannot be read: {error}") from error
+
+
+def _walk(path: Path, depth: int = 0) -> Iterator[Path]:
+    if path.is_file():
+        yield path
+    elif path.is_dir() and depth < FOLDER_DEPTH and not (path / "pyvenv.cfg").exists():
+        with _reading(str(path)):
+            children = sorted(path.iterdir())
+        for child in children:
+            if not _is_hidden(child.name) and child.name not in OUTPUT_FOLDERS:
+                yield from _walk(child, depth + 1)
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith((".", "~$")) or name in {"__MACOSX", "__pycache__"}
+
+
+def _is_data(name: str) -> bool:
+    return PurePosixPath(name.lower()).suffix in TABLE_SUFFIXES | PACKED_SUFFIXES
+
+
+def _check_count(source: str, names: list[str]) -> None:
+    if sum(map(_is_data, names)) > limits.FILES:
+        raise UserError(f"{source} holds more than {limits.FILES:,} tables, the limit.")
+
+
+def _strings(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _strings(inner)

@@ -1,0 +1,1 @@
+"""The saved run, which scores new rows later."""

@@ -1,0 +1,1 @@
+"""What the user said: options, presets and competition.toml."""

@@ -1,0 +1,206 @@
+"""What a competition's files and columns are: the contents of competition.toml."""
+
+import codecs
+import difflib
+import re
+import tomllib
+from collections import Counter
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    FiniteFloat,
+    ValidationError,
+    model_validator,
+)
+
+from ratecraft.pipeline.errors import UserError
+from ratecraft.pipeline.reading.names import plain
+
+ColumnType = Literal["number", "category", "ordered", "list", "date", "ignored"]
+IdRole = Literal["user", "item", "group"]
+Layout = Literal["emi", "movielens-100k", "movielens-1m"]
+
+
+def _pair_pattern(pattern: str) -> str:
+    if not re.fullmatch(r"[^{}]*\{(user|item)\}[^{}]+\{(?!\1)(user|item)\}[^{}]*", pattern):
+        raise ValueError('needs {user} and {item} with something between, as in "{user}_{item}"')
+    return pattern
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise ValueError(f"no encoding is called {name!r}") from None
+    return codecs.lookup(name).name
+
+
+def _repeated(names: list[str]) -> str | None:
+    return next((name for name, count in Counter(names).items() if count > 1), None)
+
+
+def _all_different(names: list[str]) -> list[str]:
+    if name := _repeated(names):
+        raise ValueError(f"the list names a column twice: {name!r}")
+    return names
+
+
+Names = Annotated[list[str], Field(min_length=1), AfterValidator(_all_different)]
+Pattern = Annotated[str, AfterValidator(_pair_pattern)]
+Separator = Annotated[str, Field(pattern=r'^([^"\r\n]|::)$')]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_misspelt_keys(cls, given: Any) -> Any:
+        for key in given if isinstance(given, dict) else ():
+            if key not in cls.model_fields:
+                close = difflib.get_close_matches(key, list(cls.model_fields), n=1)
+                hint = f"did you mean {close[0]!r}?" if close else "check the spelling."
+                raise ValueError(f"there is no setting {key!r}; {hint}")
+        return given
+
+
+class FileSpec(Section):
+    """A file, and whatever about its form is not left to detection."""
+
+    file: str
+    header: bool | None = None
+    columns: Names | None = None  # their names, if the file turns out to have no header
+    separator: Separator | None = None
+    encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
+    decimal: Literal[".", ","] | None = None
+    day_first: bool | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, given: Any) -> Any:
+        return {"file": given} if isinstance(given, str) else given
+
+
+class Columns(Section):
+    """The types of a table's other columns, and the order of each ordered column's values."""
+
+    types: dict[str, ColumnType] = {}
+    levels: dict[str, list[str]] = {}
+
+
+class Train(FileSpec, Columns):
+    unrated: list[FiniteFloat] = []
+
+
+class Side(FileSpec, Columns):
+    keys: Annotated[dict[IdRole, str], Field(min_length=1)]
+    name: str | None = None
+    title: str | None = None
+
+
+class Roles(Section):
+    """Column names. ``pair`` holds both ids, in the shape of ``pattern``; ``row`` names a row."""
+
+    user: str | None = None
+    item: str | None = None
+    rating: str | None = None
+    group: str | None = None
+    time: str | None = None
+    row: str | None = None
+    pair: str | None = None
+    pattern: Pattern | None = None
+
+    def columns(self) -> dict[str, str]:
+        return self.model_dump(exclude={"pattern"}, exclude_none=True)
+
+    @model_validator(mode="after")
+    def _one_role_each(self) -> Self:
+        if name := _repeated([plain(name) for name in self.columns().values()]):
+            raise ValueError(f"the column {name!r} has two roles")
+        return self
+
+
+class Validation(Section):
+    scheme: Literal["auto", "random", "time", "cold"] = "auto"
+    folds: Annotated[int, Field(ge=2, le=100)] | None = None
+
+
+class Submission(Section):
+    """The submission's columns. Each but the prediction is filled from the test rows.
+
+    ``copies`` names the test column behind it, ``patterns`` the shape of a composite id, and
+    ``counters`` the number of the first row.
+    """
+
+    sample: FileSpec | None = None
+    header: bool = True
+    separator: Separator = ","
+    columns: Names | None = None
+    prediction: str | None = None
+    copies: dict[str, str] = {}
+    patterns: dict[str, Pattern] = {}
+    counters: dict[str, int] = {}
+
+
+class Remembered(Section):
+    """What a later prediction needs to know of files that it cannot see."""
+
+    published: bool = False
+    code_page: str | None = None
+    id_digits: dict[str, int] = {}  # the width of zero-padded ids; 0 for plain whole numbers
+    dated: bool | None = None  # whether times are dates, rather than small numbers
+    test_digest: str = ""
+    sample_order: list[int] = []  # empty where the sample follows the test file
+
+
+class Description(Section):
+    """Whatever is left out is worked out from the files, and filled in by ``load``."""
+
+    name: str | None = None
+    data: str = "."
+    layout: Layout | None = None
+    scale: tuple[FiniteFloat, FiniteFloat] | None = None
+    train: Train | None = None
+    test: FileSpec | Literal[False] | None = None
+    roles: Roles = Roles()
+    sides: list[Side] | None = None
+    validation: Validation = Validation()
+    submission: Submission = Submission()
+    remembered: Remembered = Remembered()
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.scale and self.scale[0] > self.scale[1]:
+            raise ValueError("scale is [lowest, highest]")
+        if self.train and self.test and self.train.file == self.test.file:
+            raise ValueError(f"{self.train.file} is both the training file and the test file")
+        return self
+
+
+class OpenChoice(UserError):
+    """The files do not settle a ``setting``, such as ``roles.rating``."""
+
+    def __init__(self, problem: str, setting: str, options: list[str]) -> None:
+        self.problem = problem
+        self.advice = f"Set {setting} in competition.toml to one of: {', '.join(options[:20])}."
+        super().__init__(f"{problem} {self.advice} `ratecraft init` writes that file for you.")
+
+
+def parse_description(name: str, text: str) -> Description:
+    try:
+        return Description.model_validate(tomllib.loads(text))
+    except tomllib.TOMLDecodeError as error:
+        raise UserError(f"{name} is not valid TOML: {error}") from error
+    except ValidationError as error:
+        first = error.errors()[0]
+        path = [
+            str(part) for part in first["loc"] if not re.search(r"\[.*\]$|^FileSpec$", str(part))
+        ]
+        place = f"{'.'.join(path)}: " if path else ""
+        cause = first["msg"].removeprefix("Value error, ")
+        given = "" if isinstance(first["input"], dict) else f" (found {first['input']!r})"
+        raise UserError(f"{name}: {place}{cause}{given}") from error

@@ -1,0 +1,104 @@
+"""The blend stage: linear blends of the models' out-of-fold predictions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import nnls
+
+from ratecraft.pipeline.validation.known import SEGMENTS
+
+FEWEST_ROWS_PER_SEGMENT = 500
+WEIGHT_SPREAD = 0.2  # of the prior around the plain mean, which steadies weights on small data
+
+
+@dataclass(frozen=True)
+class Blend:
+    """``centre + weights · (predictions - centre)``, with a row of weights per segment."""
+
+    members: tuple[str, ...]
+    centre: float
+    weights: np.ndarray
+
+    @classmethod
+    def mean(cls, members: tuple[str, ...], of: tuple[str, ...] | None = None) -> "Blend":
+        chosen = np.isin(members, of or members)
+        return cls(members, 0.0, np.tile(chosen / chosen.sum(), (len(SEGMENTS), 1)))
+
+    def used(self) -> list[str]:
+        return [name for name, w in zip(self.members, self.weights.T, strict=True) if w.any()]
+
+    def apply(self, predictions: dict[str, np.ndarray], segment: np.ndarray) -> np.ndarray:
+        blended = np.full(len(segment), self.centre)
+        for name, weights in zip(self.members, self.weights.T, strict=True):
+            if weights.any():
+                blended += weights[segment] * (predictions[name] - self.centre)
+        return blended
+
+
+def rmse(predictions: np.ndarray, ratings: np.ndarray) -> float:
+    """Over the rows where both are known."""
+    return float(np.sqrt(np.nanmean((predictions - ratings) ** 2)))
+
+
+def fit_weights(
+    predictions: dict[str, np.ndarray],
+    ratings: np.ndarray,
+    segment: np.ndarray,
+    parts: np.ndarray,
+    scale: tuple[float, float],
+    plain: tuple[str, ...] | None = None,
+) -> tuple[Blend, np.ndarray]:
+    """The best blend, and its predictions with weights fitted without each row's part.
+
+    The candidates are one set of non-negative weights, one set per segment, the mean of the
+    ``plain`` members and each model alone, so the blend never scores worse than its best member.
+    """
+    members, labels = tuple(predictions), np.unique(parts[parts >= 0])
+    mean = Blend.mean(members, plain)
+    origin = float(ratings.mean())  # only for exact sums: each fit finds its own centre
+    moments = np.zeros((len(labels), len(SEGMENTS), len(members) + 2, len(members) + 2))
+    for n, part in enumerate(labels):
+        for code in range(len(SEGMENTS)):
+            rows = np.flatnonzero((parts == part) & (segment == code))
+            table = np.ones((len(members) + 2, len(rows)))
+            for column, values in enumerate((*predictions.values(), ratings), 1):
+                table[column] = values[rows] - origin
+            moments[n, code] = table @ table.T
+
+    def validated(by_segment: bool) -> tuple[Blend, np.ndarray]:
+        blended = np.full(len(ratings), np.nan)
+        for n, part in enumerate(labels):
+            blend = _weighted(mean, origin, np.delete(moments, n, axis=0).sum(0), by_segment)
+            rows = np.flatnonzero(parts == part)
+            own = {name: predictions[name][rows] for name in blend.used()}
+            blended[rows] = blend.apply(own, segment[rows])
+        return _weighted(mean, origin, moments.sum(0), by_segment), blended
+
+    candidates = [(Blend.mean(members, (name,)), predictions[name]) for name in members]
+    candidates.append((mean, mean.apply(predictions, segment)))
+    candidates += [validated(by_segment=False), validated(by_segment=True)]
+    return min(candidates, key=lambda candidate: rmse(np.clip(candidate[1], *scale), ratings))
+
+
+def _weighted(mean: Blend, origin: float, moments: np.ndarray, by_segment: bool) -> Blend:
+    """From each segment's sums of products of: one, the predictions, and the rating."""
+    total, members = moments.sum(axis=0), mean.members
+    if not total[0, 0]:
+        return mean
+    centre = total[0, -1] / total[0, 0]
+    centring = np.column_stack([np.full(len(members) + 1, -centre), np.eye(len(members) + 1)])
+    weights = []
+    for own in moments:
+        chosen = own if by_segment and own[0, 0] >= FEWEST_ROWS_PER_SEGMENT else total
+        weights.append(_solve(centring @ chosen @ centring.T, chosen[0, 0], mean.weights[0]))
+    return Blend(members, float(origin + centre), np.array(weights))
+
+
+def _solve(products: np.ndarray, rows: float, usual: np.ndarray) -> np.ndarray:
+    """Non-negative least squares of the last column on the others, from their products."""
+    gram, errors = products[:-1, :-1], np.append(usual, -1)
+    pull = max(errors @ products @ errors / rows / WEIGHT_SPREAD**2, 1e-9 * np.trace(gram))
+    if pull <= 1e-100:
+        return usual
+    root = np.linalg.cholesky(gram + pull * np.eye(len(usual)))
+    return nnls(root.T, np.linalg.solve(root, products[:-1, -1] + pull * usual))[0]

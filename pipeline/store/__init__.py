@@ -1,0 +1,1 @@
+"""The output folder, the cache, and the stored form of values."""

@@ -1,0 +1,1 @@
+"""Folds, and what each fold lets a model see."""

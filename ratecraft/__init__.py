@@ -1,0 +1,1 @@
+"""Ratings and side tables in; a validated leaderboard, a report and a submission out."""

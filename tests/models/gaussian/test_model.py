@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+
+from ratecraft.features.encoding.embeddings import Embeddings
+from ratecraft.features.history.histories import distinct_ratings
+from ratecraft.models.gaussian import _process
+from ratecraft.models.gaussian.content import ItemRegression
+from ratecraft.models.gaussian.model import GaussianResiduals
+from tests import planted
+
+
+@pytest.mark.parametrize(
+    "parts", [("user", "item"), ("praise", "age"), ("age by size",), ("mood",), ("group taste",)]
+)
+def test_it_recovers_planted_structure(parts):
+    data, truth = planted.dataset(*parts, users=300, per_user=36)
+    assert planted.error(GaussianResiduals(), data, truth) < 1.35 * planted.NOISE
+
+
+def test_common_items_get_their_own_covariance():
+    data, truth = planted.dataset("factors", users=1500, items=16, per_user=12, sides=())
+    assert planted.error(GaussianResiduals(implicit=False), data, truth) < 0.8 * truth.std()
+
+
+def test_leaving_one_out_equals_predicting_from_the_others():
+    rows, ratings, _ = planted.encoded(planted.dataset("user", "mood", users=40)[0])
+    starts, points, residuals, kernel = GaussianResiduals().fit(rows, ratings)._process()
+    means, variances = _process.leave_one_out(starts, points, residuals, kernel)
+    for row in range(starts[1]):
+        others = np.delete(np.arange(starts[1]), row)
+        mean, variance = _process.predict(
+            np.array([0, len(others), len(others)]),
+            tuple(part[others] for part in points),
+            residuals[others],
+            kernel,
+            np.array([0, 1, 1]),
+            tuple(part[[row]] for part in points),
+        )
+        assert (mean[0], variance[0]) == pytest.approx((means[row], variances[row]), abs=1e-6)
+
+
+def test_an_item_term_left_out_does_not_follow_its_own_rating():
+    rows, ratings, _ = planted.encoded(planted.dataset("item")[0])
+    embeddings = Embeddings.learn(rows, rows.blocks, implicit=True)
+    rated, target = distinct_ratings(rows, ratings)
+    changed = target + 3 * (np.arange(len(target)) == 0)
+    (first, before), (second, after) = (
+        ItemRegression.fit(rated, embeddings, values) for values in (target, changed)
+    )
+    moved = second.predict(rated[:1], embeddings) - first.predict(rated[:1], embeddings)
+    assert abs(after[0] - before[0]) < 0.1 * moved[0]
+
+
+def test_cutting_long_histories_loses_little():
+    data, truth = planted.dataset("user", "item", users=30, items=200, per_user=180)
+    whole, cut = (planted.error(GaussianResiduals(span=span), data, truth) for span in (300, 40))
+    assert whole < cut < 1.05 * whole

@@ -1,0 +1,72 @@
+"""The models that correct the Gaussian one: trees, networks and attention."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from ratecraft.models.base import SettingError
+from ratecraft.models.gaussian.model import GaussianResiduals
+from ratecraft.models.second_stage import _network
+from tests import planted
+
+ATTENTION = pytest.param("attention", marks=planted.needs_torch)
+
+
+@pytest.mark.parametrize("kind", ["lightgbm", "network", ATTENTION])
+def test_it_recovers_a_planted_bend_that_the_gaussian_model_misses(kind):
+    data, truth = planted.dataset("user", "item", "praise", users=900)
+    roles = data.train.roles.assign(rating=lambda roles: np.tanh(2 * (roles["rating"] - 1)))
+    data, truth = replace(data, train=planted.ratings_of(roles)), np.tanh(2 * (truth - 1))
+    straight = planted.error(GaussianResiduals(), data, truth)
+    assert planted.error(planted.model_of(kind), data, truth) < 0.9 * straight
+
+
+@pytest.mark.parametrize("kind", ["network", ATTENTION])
+def test_a_diverging_rate_is_named(kind):
+    rows, ratings, _ = planted.encoded(planted.dataset("user")[0])
+    with pytest.raises(SettingError, match="learning_rate"):
+        planted.model_of(kind, learning_rate=1e4).fit(rows, ratings)
+
+
+def test_training_on_a_sample_of_users_still_predicts_all():
+    data, truth = planted.dataset("user", "item")
+    assert planted.error(planted.model_of("network", most_rows=300), data, truth) < 0.7
+
+
+def test_the_network_gradient_matches_finite_differences():
+    rng = np.random.default_rng(0)
+    shapes = [(4, 6), (6,), (3, 6), (6, 3), (3,), (3,)]
+    flat = rng.normal(size=72).astype(np.float32)
+    gradient = np.zeros_like(flat)
+    inputs, target = rng.normal(size=(20, 4)).astype(np.float32), np.ones(20, np.float32)
+    slots = rng.integers(3, size=20)
+    parts = (_network.unflatten(part, shapes) for part in (flat, gradient))
+    _network.backward(*parts, inputs, slots, target)
+
+    def loss(values):
+        output = _network.forward(_network.unflatten(values, shapes), inputs, slots)[2]
+        return np.mean((output - target) ** 2) / 2
+
+    numeric = [(loss(flat + step) - loss(flat - step)) / 2e-6 for step in 1e-6 * np.eye(72)]
+    np.testing.assert_allclose(gradient, numeric, atol=1e-3)
+
+
+@planted.needs_torch
+def test_attention_makes_use_of_ratings_given_after_training():
+    data, truth = planted.dataset("user", "item", users=400, per_user=4)
+    rows, ratings, test = planted.encoded(data)
+    fewer = np.where(np.arange(len(ratings)) % 2, np.nan, ratings)
+    model = planted.model_of("attention").fit(rows, fewer)
+    before, after = (m.predict(test) - truth for m in (model, model.with_ratings(rows, ratings)))
+    assert after.std() < 0.92 * before.std()
+
+
+def test_new_users_in_the_context_add_rows_without_history():
+    rated, model = np.repeat(np.arange(100), 20), planted.model_of("network")
+    known, new = (
+        model._lessons(rated, unrated, 200, np.random.default_rng(0))
+        for unrated in (np.arange(100), np.arange(200))
+    )
+    assert (len(known[0]), len(known[1])) == (2000, 0)
+    assert len(new[1]) == pytest.approx(500, rel=0.15)
