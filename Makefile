@@ -55,7 +55,8 @@ tune: setup .venv/with-tune ## Search for better settings for MINUTES, and write
 
 predict: setup ## Score the file ROWS into the file TO, with the saved models
 	@$(if $(and $(ARG_ROWS),$(ARG_TO)),,$(error Give both files: make predict ROWS=new.csv TO=scored.csv))
-	@$(RATECRAFT) predict $(FOLDER) $(call option,to,TO) -- $(call given,ROWS)
+	@$(RATECRAFT) predict $(FOLDER) $(call option,to,TO) $(call option,preset,PRESET) \
+		-- $(call given,ROWS)
 
 emi: setup ## Download the EMI data with your Kaggle client, and run on it
 	@$(RATECRAFT) download emi

@@ -14,9 +14,8 @@ from benchmarks.datasets import Split
 from benchmarks.peers import Fit
 from ratecraft.models.bayesian_fm.model import BayesianFM
 from ratecraft.models.sgd.factorisation import MF
-from ratecraft.pipeline import inputs
-from ratecraft.pipeline.store.cache import Cache
-from ratecraft.pipeline.validation.problem import prepare
+from ratecraft.pipeline.settings.options import Options
+from ratecraft.pipeline.stages.features import prepare
 
 # The settings of the Bayesian FM's single fits on EMI.
 SINGLE_FITS: dict[str, dict[str, Any]] = {
@@ -136,7 +135,7 @@ def _own_fit(
     split: Split, model: Any, data: Path, name: str | None, scratch: Path, predicting: bool = True
 ) -> Fit:
     """Timed like the peers' fits, once the compiled code is loaded."""
-    problem = prepare(inputs.load(data, name).data, Cache(scratch), count=2, seed=0)[1]
+    problem = prepare(Options(data, scratch, split=name)).problem
     ratings, asked = problem.visible(None), problem.test[: len(split.test)]
     short = {key: 2 for key in ("epochs", "sweeps") if key in model.get_params()}
     warm_up = type(model)(**model.get_params() | short)

@@ -2,15 +2,26 @@
 
 import resource
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
 
 from benchmarks import measure, synthetic
 from benchmarks.bench import QUICK_USERS, Bench, Row
-from ratecraft.pipeline.commands import run as stages
-from ratecraft.pipeline.report import publishing as reporting
+from ratecraft.pipeline.report import rating
+from ratecraft.pipeline.commands import run
+from ratecraft.pipeline.saved import run as saved
 from ratecraft.pipeline.settings.options import Options, Stage
 
 FACTOR = 10
+LAST_STEPS = {
+    Stage.FEATURES: (run, "export_folds"),
+    Stage.TRAIN: (run, "train"),
+    Stage.BLEND: (run, "blend"),
+    Stage.POSTPROCESS: (run, "postprocess"),
+    Stage.SUBMISSION: (saved, "save"),
+    Stage.REPORT: (rating, "write"),
+}
 
 
 def growth(bench: Bench) -> Iterator[Row]:
@@ -38,19 +49,17 @@ def growth(bench: Bench) -> Iterator[Row]:
 
 
 def by_stage(options: Options) -> tuple[int, dict[str, measure.Cost]]:
-    """The number of training ratings, and the cost of each stage."""
+    """The number of training ratings, and the cost of each stage of a real run."""
     costs, start = {}, time.perf_counter()
 
-    def lap(stage: Stage) -> None:
+    def lap(stage: Stage, step: Callable[..., Any], *arguments: Any) -> Any:
         nonlocal start
+        result = step(*arguments)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / measure.MAXRSS_PER_MB
         costs[stage.value] = measure.Cost(time.perf_counter() - start, peak)
         start = time.perf_counter()
+        return result
 
-    results = stages.features(options)
-    reporting.export_folds(results)
-    lap(Stage.FEATURES)
-    for stage, step in (stages.STEPS | {Stage.REPORT: reporting.publish}).items():
-        step(results)
-        lap(stage)
-    return len(results.problem.ratings), costs
+    for stage, (module, name) in LAST_STEPS.items():  # this process is for one run only
+        setattr(module, name, partial(lap, stage, getattr(module, name)))
+    return len(run.run(options).problem.ratings), costs

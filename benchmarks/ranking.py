@@ -16,7 +16,7 @@ from benchmarks.datasets import Split
 from ratecraft.features.history.feedback import Catalogue, gather
 from ratecraft.models.ranking.pairs import Pairs
 from ratecraft.models.ranking.pairwise import PairwiseSVD
-from ratecraft.pipeline import inputs
+from ratecraft.pipeline.datasets import loading
 from ratecraft.pipeline.ranking import metrics
 
 RANK, EPOCHS, REPEATS = 64, 100, 3
@@ -41,7 +41,7 @@ def pairwise(bench: Bench) -> Iterator[Row]:
 def _speeds(source: Path, split: str | None, epochs: int) -> dict[str, float]:
     from implicit.cpu.bpr import BayesianPersonalizedRanking
 
-    data = inputs.load(source, split).data
+    data = loading.load(source, split).data
     feedback = gather(data, Catalogue.learn(data), RELEVANT)
     matrix, draws = sparse.csr_matrix(feedback.matrix()), epochs * len(feedback)
     peer = BayesianPersonalizedRanking(RANK, iterations=epochs, num_threads=1, random_state=0)

@@ -10,7 +10,8 @@ from contextlib import suppress
 
 import typer
 
-from ratecraft.pipeline.cli import judging, ranking, running
+from ratecraft.pipeline.terminal import printable
+from ratecraft.pipeline.cli import data, results, training
 from ratecraft.pipeline.errors import UserError
 
 THREAD_VARIABLES = (
@@ -29,7 +30,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-for commands in (running, ranking, judging):
+for commands in (training, results, data):
     app.add_typer(commands.app)
 
 
@@ -53,8 +54,6 @@ def _status() -> int:
     except SystemExit as leaving:
         return leaving.code if isinstance(leaving.code, int) else int(bool(leaving.code))
     except (UserError, OSError, MemoryError) as error:
-        from ratecraft.pipeline.terminal import printable
-
         print(f"Error: {printable(_message(error))}", file=sys.stderr)
         return 2
     except Exception:

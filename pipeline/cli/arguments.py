@@ -11,6 +11,12 @@ def with_home(path: Path | str | None) -> Path | str | None:
     return type(path)(Path(path).expanduser()) if path and Path(path).parts[:1] == ("~",) else path
 
 
+def share(value: float | None) -> float | None:
+    if value is not None and not 0 < value < 1:
+        raise typer.BadParameter("give a share between 0 and 1, as 0.9 for 90%.")
+    return value
+
+
 Data = Annotated[
     Path | None,
     typer.Argument(

@@ -3,12 +3,12 @@
 import tempfile
 from pathlib import Path
 
-from ratecraft.pipeline.commands import run as stages
+from ratecraft.pipeline.commands.run import run
 from ratecraft.pipeline.datasets import demo
 from ratecraft.pipeline.ranking import track
 from ratecraft.pipeline.settings.options import Options
 from ratecraft.pipeline.store import files
-from ratecraft.pipeline.terminal import console, passing
+from ratecraft.pipeline.terminal import console
 
 USERS = 200
 
@@ -18,10 +18,10 @@ def compile_loops() -> None:
         data = Path(scratch, "data")
         for file in demo.generate(users=USERS)[0]:
             files.write(data / file.name, file.read())
-        console.quiet = passing.quiet = True
+        console.quiet = True
         try:
             out = Path(scratch, "out")
-            stages.run(Options(data, out, "default"))
+            run(Options(data, out, "default"))
             track.run(Options(data, out, "fast"))  # its factors have another width, and other loops
         finally:
-            console.quiet = passing.quiet = False
+            console.quiet = False

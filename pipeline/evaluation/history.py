@@ -16,21 +16,16 @@ import numpy as np
 import tomli_w
 from pydantic import BaseModel
 
-from ratecraft.pipeline.datasets import demo
-from ratecraft.pipeline.reading.sources import single_file
+from ratecraft.features.digest import digest
 from ratecraft.pipeline.settings import preset as presets
-from ratecraft.pipeline.store import files, fingerprint, keys, packing
-from ratecraft.pipeline.store.ledger import digest
-from ratecraft.pipeline.terminal import note
+from ratecraft.pipeline.store import archive, files, migration
+from ratecraft.pipeline.terminal import say
 
-if TYPE_CHECKING:
-    from ratecraft.pipeline.stages.results import Entry, Results
-
-FORMAT = 1
+FORMAT = 2
 FOLDER = "history"
 
 
-class Score(BaseModel):
+class Score(BaseModel, frozen=True):
     """``settings`` is JSON, and ``errors`` names the stored squared errors."""
 
     model: str
@@ -49,7 +44,7 @@ class Score(BaseModel):
         return self.model, self.settings, self.errors, self.tuned
 
 
-class Run(BaseModel):
+class Run(BaseModel, frozen=True):
     """Runs with the same ``board`` scored the same ratings on the same folds."""
 
     format: int = FORMAT
@@ -65,14 +60,19 @@ class Run(BaseModel):
     checksum: str
     synthetic: bool
     noise_floor: float
-    is_emi: bool
+    published_scores: dict[str, float]  # by others, on another test set
     validation: str
     board: str
     counts: str
     scores: list[Score]
 
-    def score(self, model: str) -> Score | None:
-        return next((score for score in self.scores if score.model == model), None)
+    def score(self, model: str) -> Score:
+        return next(score for score in self.scores if score.model == model)
+
+    @property
+    def final(self) -> Score | None:
+        """``None`` for a run that stopped before it had one."""
+        return next((score for score in self.scores if score.stage == "final"), None)
 
 
 class History:
@@ -90,92 +90,44 @@ class History:
         """Stored squared errors or row counts, per user; ``None`` if lost or damaged."""
         if name not in self._arrays:
             try:
-                with (self.folder / "errors" / f"{name}.pack").open("rb") as file:
-                    self._arrays[name] = packing.load(file)
-            except (FileNotFoundError, packing.DamagedError):
+                self._arrays[name] = migration.load(self._array_path(name), np.ndarray)
+            except archive.DamagedError:
                 self._arrays[name] = None
         return self._arrays[name]
 
-    def add(self, results: "Results") -> Run:
-        """Score a run. One that only repeats an earlier run gets its number, and adds nothing."""
-        run = self._scored(results)
+    def store(self, values: np.ndarray) -> str:
+        """Keep an array, and return its name."""
+        name = digest(values)
+        if self.array(name) is None:
+            with files.replacing(self._array_path(name)) as file:
+                archive.dump(values, file)
+            self._arrays[name] = values
+        return name
+
+    def add(self, run: Run, preset: presets.Preset) -> Run:
+        """The run with its number. One that only repeats an earlier run gets that run's."""
         entries = {score.identity for score in run.scores}
         for earlier in self.runs:
             if earlier.board == run.board and entries <= {s.identity for s in earlier.scores}:
                 return run.model_copy(update={"number": earlier.number, "date": earlier.date})
-        run.number = max(self._numbers, default=0) + 1
+        run = run.model_copy(update={"number": max(self._numbers, default=0) + 1})
         record = tomli_w.dumps({presets.RECORD: run.model_dump(exclude={"number"})})
-        files.write(
-            self.path(run.number), f"{presets.dumps(results.preset, self.folder)}\n{record}"
-        )
+        files.write(self.path(run.number), f"{presets.dumps(preset, self.folder)}\n{record}")
         self._numbers.append(run.number)
         self.runs.append(run)
         return run
+
+    def _array_path(self, name: str) -> Path:
+        return self.folder / "errors" / f"{name}.pack"
 
     def _read(self, number: int) -> Run | None:
         path = self.path(number)
         try:
             record = tomllib.loads(path.read_text("utf-8-sig"))[presets.RECORD]
             if record["format"] <= FORMAT:
-                return Run.model_validate(record | {"number": number})
-            note(f"{path} was written by a later Ratecraft, and is left out.")
+                return Run.model_validate(migration.history_record(record) | {"number": number})
+            say(f"{path} was written by a later Ratecraft, and is left out.")
         except (ValueError, KeyError, TypeError):
-            note(f"{path} is damaged, and is left out.")
+            say(f"{path} is damaged, and is left out.")
         return None
 
-    def _store(self, values: np.ndarray) -> str:
-        name = keys.key(values)
-        if self.array(name) is None:
-            files.write(self.folder / "errors" / f"{name}.pack", packing.pack(values))
-            self._arrays[name] = values
-        return name
-
-    def _scored(self, results: "Results") -> Run:
-        competition, problem, options = results.competition, results.problem, results.options
-        train, folds, weights = problem.train, problem.folds, results.weights()
-        rows = folds.scored >= 0
-        users, fold = (codes[rows].astype(np.intp) for codes in (train.user, folds.scored))
-        ratings = problem.ratings[rows]
-        counts, fold_sizes = np.bincount(users), np.bincount(fold)
-        labels = competition.test_ratings
-
-        def score(entry: "Entry") -> Score:
-            squares = np.square(entry.out_of_fold[rows] - ratings)
-            by_fold = np.sqrt(np.bincount(fold, squares) / fold_sizes)
-            test_squares = math.nan if labels is None else np.nanmean((entry.test - labels) ** 2)
-            return Score(
-                model=entry.name,
-                stage=entry.stage,
-                rmse=math.sqrt(squares.mean()),
-                fold_sd=by_fold.std(ddof=1) if len(by_fold) > 1 else math.nan,
-                test_rmse=math.sqrt(test_squares),
-                weight=weights.get(entry.name, math.nan),
-                seconds=entry.seconds,
-                tuned=results.is_tuned(entry),
-                settings=json.dumps(entry.settings, default=str, ensure_ascii=False),
-                errors=self._store(np.bincount(users, squares)[counts > 0].astype(np.float32)),
-            )
-
-        # The description is a setting: runs that read the same files differently can be compared.
-        described = [path for path in competition.files if path.suffix.lower() == ".toml"]
-        tables = sorted(digest(path) for path in competition.files if path not in described)
-        checksum = keys.key(tables, train.user, train.item, problem.ratings)
-        synthetic = competition.synthetic or competition.name.startswith(demo.NAME)  # or its split
-        return Run(
-            date=f"{datetime.now():%Y-%m-%d %H:%M}",
-            version=f"{keys.version('ratecraft')}+{fingerprint.product()[:8]}",
-            preset=results.preset.name,
-            seed=options.seed,
-            data=competition.name,
-            source=str(options.data or ""),
-            split=options.split or "",
-            description="".join(single_file(path).text() for path in described),
-            checksum=checksum,
-            synthetic=synthetic,
-            noise_floor=competition.noise_floor or math.nan,
-            is_emi=competition.description.layout == "emi" and not synthetic,
-            validation=folds.summary,
-            board=keys.key(checksum, folds.hidden, folds.scored),
-            counts=self._store(counts[counts > 0]),
-            scores=list(map(score, results.entries)),
-        )

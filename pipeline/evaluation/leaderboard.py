@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from ratecraft.pipeline.evaluation.metrics import RMSE
 from ratecraft.pipeline import wording
 from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.evaluation import paired
@@ -16,8 +17,7 @@ from ratecraft.pipeline.evaluation.paired import Estimate
 from ratecraft.pipeline.store import files
 from ratecraft.pipeline.terminal import say
 
-KAGGLE = {"The winner (Shanda Innovations)": 13.196, "The runner-up's rank-8 libFM model": 13.311}
-KAGGLE_NOTE = "Published Kaggle scores, measured on another test set and so not comparable"
+PUBLISHED_NOTE = "Published scores, measured on another test set and so not comparable"
 TUNED_NOTE = "Tuned entries had their settings chosen on these folds, so their RMSE is optimistic."
 VERDICTS = {"noise": "within noise", "same": "same", "worse": "worse", "better": "better"}
 STAGES = ("final", "model", "blend", "postprocess")  # the order among equal scores
@@ -36,7 +36,7 @@ def compare(history: History, run: Run, score: Score, other: Score) -> Estimate:
     ours, theirs, counts = map(history.array, (score.errors, other.errors, run.counts))
     if ours is None or theirs is None or counts is None:
         return Estimate(score.rmse - other.rmse, math.nan)
-    return Estimate(score.rmse - other.rmse, paired.difference(ours, theirs, counts).margin)
+    return Estimate(score.rmse - other.rmse, paired.difference(RMSE, ours, theirs, counts).margin)
 
 
 def rank(history: History, runs: Sequence[Run]) -> list[Standing]:
@@ -61,12 +61,10 @@ def rank(history: History, runs: Sequence[Run]) -> list[Standing]:
 
 def other_finals(history: History, run: Run) -> list[tuple[Run, Score, Estimate]]:
     """The other runs on the same board, latest first, with this run's final less theirs."""
-    final = run.score("final")
     return [
-        (other, theirs, compare(history, run, final, theirs))
+        (other, other.final, compare(history, run, run.final, other.final))
         for other in reversed(history.runs)
-        if final and other.board == run.board and other.number != run.number
-        if (theirs := other.score("final"))
+        if run.final and other.final and other.board == run.board and other.number != run.number
     ]
 
 
@@ -80,7 +78,7 @@ def progress(history: History, run: Run) -> list[str]:
     return [
         f"Against the {which} other run ({other.number}, {other.preset}), the final "
         + judged(change)
-        + (" Tuning flatters that." if score.tuned or run.scores[-1].tuned else "")
+        + (" Tuning flatters that." if score.tuned or run.score("final").tuned else "")
         for which, (other, score, change) in chosen.items()
     ]
 
@@ -131,8 +129,8 @@ def show(standings: Sequence[Standing], across_runs: bool = False) -> None:
     )
     if any(score.tuned for score in scores):
         say(TUNED_NOTE)
-    if run.is_emi:
-        say(f"{KAGGLE_NOTE}:", *(f"  {rmse:.3f}  {who}" for who, rmse in KAGGLE.items()))
+    if published := run.published_scores.items():
+        say(f"{PUBLISHED_NOTE}:", *(f"  {rmse:.3f}  {who}" for who, rmse in published))
 
 
 def synthetic_note(run: Run) -> str:
@@ -147,28 +145,6 @@ def margin_text(standing: Standing) -> str:
     if standing.verdict in ("leader", "same"):
         return ""
     return f"{behind.value:.4f}" + ("" if math.isnan(behind.margin) else f" ±{behind.margin:.4f}")
-
-
-def show_history(out: Path) -> None:
-    """A table for each data set and its folds, the latest last, and all of them as one CSV file."""
-    history = History(out)
-    if not history.runs:
-        raise UserError(f"{history.folder} holds no run. Use `ratecraft run` with the same --out.")
-    latest = {run.board: run.number for run in history.runs}
-    tables = []
-    for board in sorted(latest, key=latest.__getitem__):
-        runs = [run for run in history.runs if run.board == board]
-        standings = rank(history, runs)
-        show(standings, across_runs=True)
-        for run in runs:
-            say(
-                f"Run {run.number}: {run.date}, preset {run.preset}, seed {run.seed}, data "
-                f"{run.checksum[:8]}, version {run.version}, in {history.path(run.number)}"
-            )
-        tables.append(table(standings).assign(board=board[:8]))
-    path = out / "reports" / "history.csv"
-    files.write(path, wording.to_csv(pd.concat(tables)))
-    say("", f"Each table has its own data and folds. All of them are in {path}")
 
 
 def _differences(standing: Standing, standings: Sequence[Standing]) -> str:

@@ -1,4 +1,4 @@
-"""Confidence intervals for RMSE and for differences in it, by resampling users (the jackknife).
+"""Confidence intervals for scores and their differences, by resampling users (the jackknife).
 
 One user's errors go together, so treating rows as independent would find gains that are not there.
 """
@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import stdtrit
+
+from ratecraft.pipeline.evaluation.metrics import Metric
 
 CONFIDENCE = 0.95
 NEGLIGIBLE = 0.5e-4  # rounds to nothing at four decimals
@@ -35,18 +37,18 @@ class Estimate:
         return "better" if self.high < 0 else "worse" if self.low > 0 else "noise"
 
 
-def rmse(squares: np.ndarray, counts: np.ndarray) -> Estimate:
-    """From each user's sum of squared errors and number of rows."""
-    return difference(squares, np.zeros(len(squares)), counts)
+def score(metric: Metric, losses: np.ndarray, counts: np.ndarray) -> Estimate:
+    """From each user's sum of losses and number of rows."""
+    return difference(metric, losses, np.zeros(len(losses)), counts)
 
 
-def difference(squares: np.ndarray, other: np.ndarray, counts: np.ndarray) -> Estimate:
-    """The RMSE of ``squares`` less that of ``other``, on the same users."""
-    both, users = np.array([squares, other], np.float64), len(counts)
+def difference(metric: Metric, losses: np.ndarray, other: np.ndarray, counts: np.ndarray) -> Estimate:
+    """The score of ``losses`` less that of ``other``, on the same users."""
+    both, users = np.array([losses, other], np.float64), len(counts)
     totals = both.sum(axis=1)
-    value = float(np.subtract(*np.sqrt(totals / counts.sum())))
+    value = float(np.subtract(*metric.of_mean(totals / counts.sum())))
     if users < 2:
         return Estimate(value, np.nan)
-    without_each = np.subtract(*np.sqrt((totals[:, None] - both) / (counts.sum() - counts)))
+    without_each = np.subtract(*metric.of_mean((totals[:, None] - both) / (counts.sum() - counts)))
     error = np.sqrt((users - 1) * without_each.var())
     return Estimate(value, float(stdtrit(users - 1, (1 + CONFIDENCE) / 2) * error))

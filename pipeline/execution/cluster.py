@@ -2,6 +2,7 @@
 
 import threading
 import uuid
+from collections.abc import Sequence
 from concurrent.futures import CancelledError
 from typing import Any
 
@@ -10,9 +11,9 @@ import distributed
 from threadpoolctl import threadpool_limits
 
 from ratecraft.pipeline.errors import UserError
-from ratecraft.pipeline.execution.workers import Finished, Task
-from ratecraft.pipeline.store import fingerprint, keys
-from ratecraft.pipeline.terminal import note
+from ratecraft.pipeline.execution.tasks import Bundle, Report, Task, bundles, perform
+from ratecraft.pipeline.store import code
+from ratecraft.pipeline.terminal import say
 
 CONNECT_SECONDS = 10
 RESUME = "Finished fits are kept: run the command again to resume."
@@ -31,26 +32,19 @@ class Cluster:
         self.name = f"ratecraft-{uuid.uuid4().hex}"
         self.sent: list[Any] = []
         if not self.client.nthreads():
-            note(f"The scheduler at {address} has no workers yet. Waiting for one.")
+            say(f"The scheduler at {address} has no workers yet. Waiting for one.")
 
-    def execute(self, tasks: dict[int, Task], shared: Any) -> Finished:
-        """Yield each task's number with its result, in a list for the caller to empty."""
-        numbers: dict[distributed.Future, int] = {}
+    def execute(self, tasks: Sequence[Task], data: Any, report: Report) -> None:
+        running: dict[distributed.Future, Bundle] = {}
         try:
-            self._send(shared)
-            for place, (number, task) in enumerate(tasks.items()):
-                call = cloudpickle.dumps((task.function, task.arguments))
-                future = self.client.submit(
-                    _do,
-                    self.name,
-                    _installation(),
-                    call,
-                    key=f"{task.label}-{uuid.uuid4().hex}",
-                    priority=-place,
-                )
-                numbers[future] = number
-            for future in distributed.as_completed(numbers, loop=self.client.loop):
-                yield numbers.pop(future), [future.result()]
+            self._send(data)
+            for place, bundle in enumerate(bundles(tasks, sum(self.client.nthreads().values()))):
+                key = f"{'+'.join(task.label for task in bundle)}-{uuid.uuid4().hex}"
+                arguments = self.name, _installation(), cloudpickle.dumps(bundle)
+                running[self.client.submit(_do, *arguments, key=key, priority=-place)] = bundle
+            for future in distributed.as_completed(running, loop=self.client.loop):
+                for task, result in zip(running.pop(future), future.result(), strict=True):
+                    report(task, result)
                 future.release()
         except distributed.KilledWorker as error:
             raise UserError(
@@ -60,7 +54,7 @@ class Cluster:
         except (CancelledError, distributed.comm.CommClosedError):
             raise UserError(f"The connection to the cluster was lost. {RESUME}") from None
         finally:
-            for future in numbers:
+            for future in running:
                 future.release()
 
     def _send(self, shared: Any) -> None:
@@ -108,7 +102,7 @@ class _Tidier(distributed.SchedulerPlugin):
             scheduler.remove_plugin(self.name)
 
 
-def _do(name: str, installation: dict[str, str], call: bytes) -> Any:
+def _do(name: str, installation: dict[str, str], call: bytes) -> list[Any]:
     """Run on a worker. Other code there would put wrong results under this run's keys."""
     worker = distributed.get_worker()
     who = f"The worker at {worker.address}"
@@ -118,17 +112,17 @@ def _do(name: str, installation: dict[str, str], call: bytes) -> Any:
     assert isinstance(data, _Data)
     with _unpickling:
         try:
-            shared, (function, arguments) = data.value(), cloudpickle.loads(call)
+            shared, bundle = data.value(), cloudpickle.loads(call)
         except ImportError as error:
             raise _mismatch(who, str(error)) from None
         threadpool_limits(1)  # never lifted, since other fits may be running in this process
-    return function(shared, *arguments)
+    return list(perform(bundle, shared))
 
 
 def _installation() -> dict[str, str]:
     # torch is left out: its builds differ by GPU, and a preset may not need it.
-    names = sorted(set(keys.DISTRIBUTIONS.values()) - {"torch"})
-    return {"Ratecraft": fingerprint.product()} | {name: keys.version(name) for name in names}
+    names = sorted(set(code.LIBRARIES.values()) - {"torch"})
+    return {"Ratecraft": code.product()} | {name: code.version(name) for name in names}
 
 
 def _mismatch(who: str, cause: str) -> UserError:

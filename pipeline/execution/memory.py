@@ -10,7 +10,7 @@ from typing import Any
 
 import psutil
 
-from ratecraft.pipeline.terminal import note
+from ratecraft.pipeline.terminal import say
 
 # Until more is seen, a fit is taken to need this much, and so many times the data's size.
 FIT_BYTES = 300 * 2**20
@@ -86,7 +86,7 @@ class Gate:
         room = available() + taken >= (self.running + 1) * self.need
         if not room and not self.told:
             self.told = True
-            note(f"Memory is short, so fewer than {self.jobs} fits run at once.")
+            say(f"Memory is short, so fewer than {self.jobs} fits run at once.")
         return room
 
 

@@ -1,27 +1,33 @@
-"""The kinds of model that a preset can name, and building one from its settings."""
+"""Ratecraft's own kinds of model."""
 
 import importlib
 import inspect
-from dataclasses import dataclass
 from importlib.util import find_spec
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 from pydantic import TypeAdapter, ValidationError
+from sklearn.base import clone
 
+from ratecraft.features.digest import digest
+from ratecraft.features.rows import Rows
+from ratecraft.models.base import RatingModel, SettingError, UnknownFeatureError
 from ratecraft.pipeline.errors import UserError
-from ratecraft.pipeline.members import user_class as own
-from ratecraft.pipeline.settings.preset import OUTSIDE, ModelSpec, Preset, explain
-from ratecraft.pipeline.store import keys
+from ratecraft.pipeline.members.base import Fit, Member, SavedMember, Setup, Training
+from ratecraft.pipeline.settings.preset import ModelSpec, Preset, explain
+from ratecraft.pipeline.store import archive, code
+from ratecraft.pipeline.validation.problem import Problem
+
+FEWEST_FOLDS_TO_REUSE = 3
 
 
-@dataclass(frozen=True)
-class Kind:
-    """Where a model's class is, and roughly how long it takes beside the others."""
+class Kind(NamedTuple):
+    """Where a model's class is, its cost, and the version of its saved state."""
 
     module: str
     name: str
     cost: float
+    version: int = 1
 
 
 KINDS = {
@@ -34,71 +40,66 @@ KINDS = {
     "network": Kind("ratecraft.models.second_stage.network", "ContextNetwork", 25),
     "attention": Kind("ratecraft.models.second_stage.attention", "Attention", 100),
 }
-OWN = Kind("ratecraft.models.regressor", "Regressor", 10)
-OUTSIDE_FILES = ("out_of_fold", "test")
 
 
-def kind_of(name: str, spec: ModelSpec) -> Kind:
-    if spec.is_own:
-        return OWN
-    if spec.kind not in KINDS:
-        raise UserError(
-            f"Model {name}: no kind {spec.kind!r}. The kinds are: {', '.join(KINDS)}, {OUTSIDE}, "
-            "or a class, such as sklearn.linear_model.Ridge."
-        )
-    if spec.kind == "attention" and find_spec("torch") is None:
-        raise UserError(
-            f"Model {name} needs PyTorch. Install the neural extra from the project's folder: "
-            'pip install ".[neural]", or with Make, add EXTRAS=neural.'
-        )
-    return KINDS[spec.kind]
+class BuiltIn(Member):
+    def __init__(self, name: str, spec: ModelSpec, setup: Setup) -> None:
+        super().__init__(name, spec, setup)
+        self.model = _model(name, spec.kind, spec.settings, setup.seed)
+        self.settings = self.model.get_params(deep=False)
+        self.key = digest(code.of(KINDS[spec.kind].module, __name__), spec.kind, self.settings)
+        self.cost, self.search_space = KINDS[spec.kind].cost, self.model.search_space
+        self.is_baseline, self.shares_work = spec.kind == "mean", self.model.uses_gaussian
+
+    def plan(self, folds: int) -> dict[int | None, bool]:
+        if self.model.reads_new_ratings and folds >= FEWEST_FOLDS_TO_REUSE:
+            return dict.fromkeys(range(folds), True)
+        return super().plan(folds)
+
+    def fit(self, problem: Problem, fold: int | None, final: bool) -> Fit:
+        """Test rows are predicted from the saved form, exactly as ``ratecraft predict`` will."""
+        try:
+            model = clone(self.model).fit(problem.rows, problem.visible(fold))
+        except SettingError as error:
+            raise UserError(f"Model {self.name}: {error}.") from None
+        held_out = None if fold is None else model.predict(problem.held_out(fold))
+        curve = tuple(model.curve_)
+        if not final:
+            return Fit(held_out, curve=curve)
+        if fold is not None:
+            model = model.with_ratings(problem.rows, problem.visible(None))
+        saved = archive.pack(model.learned())
+        del model
+        return Fit(held_out, _restored(self.model, saved).predict(problem.test), saved, curve=curve)
+
+    def save(self, fits: tuple[archive.Packed, ...]) -> SavedMember:
+        kind = self.spec.kind
+        return SavedMember(self.spec.origin, kind, KINDS[kind].version, self.settings, fits)
+
+    @staticmethod
+    def predict(
+        name: str, saved: SavedMember, rows: Rows, training: Training | None, preset: Preset | None
+    ) -> np.ndarray:
+        later = UserError(f"Model {name} was saved by a later Ratecraft. Upgrade to use it.")
+        if saved.kind not in KINDS or saved.version > KINDS[saved.kind].version:
+            raise later
+        model = _model(name, saved.kind, saved.settings, seed=0)
+        try:
+            return np.mean([_restored(model, fit).predict(rows) for fit in saved.fits], axis=0)
+        except UnknownFeatureError:
+            raise later from None
 
 
-def files_read(preset: Preset) -> list[Path]:
-    """The preset's own files, and the user's modules and predictions that it depends on."""
-    found = list(preset.files)
-    for name, spec in preset.models.items():
-        if spec.is_own:
-            found += own.sources(name, spec)
-        elif spec.kind == OUTSIDE:
-            found += outside_files(name, spec).values()
-    return list(dict.fromkeys(found))
+def _restored(model: RatingModel, saved: archive.Packed) -> RatingModel:
+    return clone(model).restore(saved.open(model.learned_type()))
 
 
-def outside_files(name: str, spec: ModelSpec) -> dict[str, Path]:
-    if "out_of_fold" not in spec.settings or spec.settings.keys() - set(OUTSIDE_FILES):
-        raise UserError(f"Model {name} takes two settings, the files out_of_fold and test.")
-    return {setting: Path(spec.found_in, str(file)) for setting, file in spec.settings.items()}
-
-
-def model_key(name: str, spec: ModelSpec, seed: int) -> str:
-    """A digest of the model's code and settings."""
-    code = keys.code_key(kind_of(name, spec).module)
-    if spec.is_own:
-        code = keys.key(
-            code,
-            keys.code_key("ratecraft.pipeline.members.user_class"),
-            own.code_key(name, spec),
-            spec.ids,
-        )
-    return keys.key(code, spec.kind, spec.settings, seed)
-
-
-def build(name: str, spec: ModelSpec, seed: int) -> Any:
+def _model(name: str, kind: str, given: dict[str, Any], seed: int) -> RatingModel:
     """The unfitted model, its settings checked against its constructor's annotations."""
-    if spec.is_own:
-        return own.build(name, spec, seed)
-    kind = kind_of(name, spec)
-    try:
-        estimator = getattr(importlib.import_module(kind.module), kind.name)
-    except OSError as error:
-        raise UserError(
-            f"Model {name} cannot load its library ({error}). LightGBM needs OpenMP: install "
-            "libgomp1 on Debian or Ubuntu, or libomp with Homebrew on macOS."
-        ) from None
+    estimator = _estimator(name, kind)
     parameters = inspect.signature(estimator).parameters
     settings = {"seed": seed} if "seed" in parameters else {}
-    for setting, value in spec.settings.items():
+    for setting, value in given.items():
         if setting not in parameters:
             known = ", ".join(parameters)
             raise UserError(f"Model {name} has no setting {setting!r}. It has: {known}.")
@@ -107,3 +108,23 @@ def build(name: str, spec: ModelSpec, seed: int) -> Any:
         except ValidationError as error:
             raise UserError(f"Model {name}, {setting} = {value!r}: {explain(error)}.") from None
     return estimator(**settings)
+
+
+def _estimator(name: str, kind: str) -> type[RatingModel]:
+    if kind not in KINDS:
+        raise UserError(
+            f"Model {name}: no kind {kind!r}. The kinds are: {', '.join(KINDS)}, predictions, "
+            "or a class, such as sklearn.linear_model.Ridge."
+        )
+    if kind == "attention" and find_spec("torch") is None:
+        raise UserError(
+            f"Model {name} needs PyTorch. Install the neural extra from the project's folder: "
+            'pip install ".[neural]", or with Make, add EXTRAS=neural.'
+        )
+    try:
+        return getattr(importlib.import_module(KINDS[kind].module), KINDS[kind].name)
+    except OSError as error:
+        raise UserError(
+            f"Model {name} cannot load its library ({error}). LightGBM needs OpenMP: install "
+            "libgomp1 on Debian or Ubuntu, or libomp with Homebrew on macOS."
+        ) from None

@@ -1,4 +1,4 @@
-"""Predictions made by other tools: the folds go out as a CSV file, and the predictions come in."""
+"""Predictions that another tool made on the exported folds."""
 
 from pathlib import Path
 
@@ -7,33 +7,55 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv
 
-from ratecraft.pipeline.commands.score import answers
+from ratecraft.features.digest import digest
+from ratecraft.features.rows import Rows
+from ratecraft.pipeline.competition.answers import answers
 from ratecraft.pipeline.competition.submission import SubmissionForm
 from ratecraft.pipeline.errors import UserError
+from ratecraft.pipeline.members.base import Fit, Member, SavedMember, Setup, Training
+from ratecraft.pipeline.reading.formats import read_table
 from ratecraft.pipeline.reading.numbers import read_numbers
-from ratecraft.pipeline.reading.table import Table, read_table
-from ratecraft.pipeline.store import files
+from ratecraft.pipeline.reading.table import Table
+from ratecraft.pipeline.settings.preset import ModelSpec, Preset
+from ratecraft.pipeline.store.archive import Packed
 from ratecraft.pipeline.validation.problem import Problem
-from ratecraft.pipeline.wording import as_text
 
 FOLDS = Path("build", "folds.csv")
 
 
-def export_folds(problem: Problem, ids: dict[str, pd.Index], out: Path) -> None:
-    """A line per training rating, with the fold that predicts it, or -1."""
-    train, folds = problem.train, problem.folds
-    columns = {"row": np.arange(len(train))}
-    for role in ("user", "item"):
-        columns[role] = pa.array(as_text(ids[role].to_series())).take(train.ids(role)[0])
-    columns["fold"] = folds.scored
-    if folds.hidden.sum() > (folds.scored >= 0).sum():  # a new user's rows are hidden together
-        columns |= {f"hidden_{k}": hidden.astype(np.int8) for k, hidden in enumerate(folds.hidden)}
-    with files.replacing(out / FOLDS) as file:
-        file.write(",".join(columns).encode() + b"\n")
-        csv.write_csv(pa.table(columns), file, csv.WriteOptions(include_header=False))
+class PredictionFiles(Member):
+    cost = 0
+
+    def __init__(self, name: str, spec: ModelSpec, setup: Setup) -> None:
+        super().__init__(name, spec, setup)
+        paths = {key: Path(spec.found_in, str(file)) for key, file in spec.settings.items()}
+        count = len(setup.problem.test)
+        if "out_of_fold" not in paths or paths.keys() - {"out_of_fold", "test"}:
+            raise UserError(f"Model {name} takes two settings, the files out_of_fold and test.")
+        if count and "test" not in paths:
+            raise UserError(f"Model {name} needs test, the file of its predictions for the test rows.")
+        self.out_of_fold = _out_of_fold(paths["out_of_fold"], setup.problem)
+        self.test = _for_test(paths["test"], count, setup.form) if count else np.zeros(0)
+        self.files, self.key = tuple(paths.values()), digest(self.out_of_fold, self.test)
+        self.settings = spec.settings | {"checksum": self.key[:8]}
+
+    def fit(self, problem: Problem, fold: int | None, final: bool) -> Fit:
+        return Fit(self.out_of_fold[problem.folds.scored == fold], self.test if final else None)
+
+    def save(self, fits: tuple[Packed, ...]) -> SavedMember:
+        return SavedMember(self.spec.origin)
+
+    @staticmethod
+    def predict(
+        name: str, saved: SavedMember, rows: Rows, training: Training | None, preset: Preset | None
+    ) -> np.ndarray:
+        raise UserError(
+            f"The blend uses {name}, whose predictions came from files, so it cannot score other "
+            "rows. Run a preset without it, or leave it out of blend.members."
+        )
 
 
-def out_of_fold(path: Path, problem: Problem) -> np.ndarray:
+def _out_of_fold(path: Path, problem: Problem) -> np.ndarray:
     """A prediction per training rating, NaN where no fold scores it."""
     table, folds = read_table(path), problem.folds.scored
     table.require_full_rows()
@@ -58,7 +80,7 @@ def out_of_fold(path: Path, problem: Problem) -> np.ndarray:
     return predictions
 
 
-def for_test(path: Path, count: int, form: SubmissionForm | None) -> np.ndarray:
+def _for_test(path: Path, count: int, form: SubmissionForm | None) -> np.ndarray:
     """A prediction per test row, from a submission or from one column in the test file's order."""
     table = read_table(path)
     predictions = np.empty(count)

@@ -2,109 +2,113 @@
 
 import importlib
 import inspect
-import runpy
-import sys
-import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from importlib import metadata
-from modulefinder import ModuleFinder
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from sklearn.base import clone
+
+from ratecraft.features.digest import digest
+from ratecraft.features.rows import Rows
+from ratecraft.models.base import RatingModel, SettingError
+from ratecraft.models.regressor import Regressor
 from ratecraft.pipeline.errors import UserError
-from ratecraft.pipeline.settings.preset import ModelSpec
-from ratecraft.pipeline.store import fingerprint, keys
+from ratecraft.pipeline.members import user_code
+from ratecraft.pipeline.members.base import Fit, Member, SavedMember, Setup, Training
+from ratecraft.pipeline.settings.preset import ModelSpec, Preset
+from ratecraft.pipeline.store import code, migration
+from ratecraft.pipeline.store.archive import Packed
+from ratecraft.pipeline.terminal import say
+from ratecraft.pipeline.validation.problem import Problem
 
 
-def build(name: str, spec: ModelSpec, seed: int) -> Any:
+class UserClass(Member):
+    """It cannot be stored without pickle, so it is fitted again to predict later."""
+
+    cost = 10
+    needs_training_data = True
+
+    def __init__(self, name: str, spec: ModelSpec, setup: Setup) -> None:
+        super().__init__(name, spec, setup)
+        with _blamed(name, spec):
+            made = _make(name, spec, setup.seed)
+            self.files, self.checksums = _sources(spec), _checksums(name, spec)
+        self.model = _as_rating_model(made, spec, setup.seed)
+        self.settings = spec.settings | {"ids": spec.ids, "checksum": self.checksums["code"][:8]}
+        ours = code.of(__name__, *(kind.__module__ for kind in type(self.model).__mro__[1:]))
+        self.key = digest(ours, self.checksums, setup.seed)
+        self.search_space = getattr(made, "search_space", {})
+
+    def fit(self, problem: Problem, fold: int | None, final: bool) -> Fit:
+        with _blamed(self.name, self.spec):
+            model = clone(self.model)
+            try:
+                model.fit(problem.rows, problem.visible(fold))
+            except SettingError as error:
+                raise UserError(f"Model {self.name}: {error}.") from None
+            held_out = None if fold is None else model.predict(problem.held_out(fold))
+            test = model.predict(problem.test) if final else None
+            return Fit(held_out, test, curve=tuple(map(float, model.curve_)))
+
+    def save(self, fits: tuple[Packed, ...]) -> SavedMember:
+        return SavedMember(self.spec.origin, checksums=self.checksums)
+
+    @staticmethod
+    def predict(
+        name: str, saved: SavedMember, rows: Rows, training: Training | None, preset: Preset | None
+    ) -> np.ndarray:
+        spec = preset.models.get(name) if preset else None
+        if not (training and spec and _settings_checksum(spec) == saved.checksums["settings"]):
+            raise UserError(
+                f"The blend uses {name}, a model of your own, which has to be fitted again. Add "
+                "--preset with the run's preset file, or with its history/run-NNNN.toml."
+            )
+        with _blamed(name, spec):
+            released = migration.code_checksum([path.read_bytes() for path in _sources(spec)])
+            if saved.checksums["code"] not in (_checksums(name, spec)["code"], released):
+                raise UserError(
+                    f"The code of {name} ({spec.kind}) has changed since the run, and its weight "
+                    "in the blend may no longer be right. Use `ratecraft run` first."
+                )
+            say(f"Fitting {name} again, as your own models are not stored.")
+            model = _as_rating_model(_make(name, spec, training.seed), spec, training.seed)
+            model.fit(training.rows, training.ratings)
+            return model.predict(rows)
+
+
+def _blamed(name: str, spec: ModelSpec) -> AbstractContextManager[None]:
+    return user_code.blamed(f"Model {name}", Path(spec.found_in))
+
+
+def _as_rating_model(made: Any, spec: ModelSpec, seed: int) -> RatingModel:
+    return made if isinstance(made, RatingModel) else Regressor(made, spec.ids, seed)
+
+
+def _make(name: str, spec: ModelSpec, seed: int) -> Any:
     """The unfitted model. Unless the preset says otherwise, it gets the seed and one thread."""
-    from ratecraft.models.base import RatingModel
-    from ratecraft.models.regressor import Regressor
-
-    with blamed(name, spec):
-        make = _load(name, spec)
-        accepted = inspect.signature(make).parameters
-        defaults = {"random_state": seed, "seed": seed, "n_jobs": 1}
-        model = make(**{key: defaults[key] for key in defaults if key in accepted} | spec.settings)
-        if not _is_regressor(model):
-            raise UserError(f"Model {name}: {spec.kind} needs the methods fit and predict.")
-        # Pipelines, and wrappers that take their settings as keywords, show them only here.
-        settings = model.get_params() if hasattr(model, "set_params") else {}
-        for key, value in settings.items():
-            if value is None and (last := key.rpartition("__")[2]) in ("random_state", "n_jobs"):
-                model.set_params(**{key: defaults[last]})
-    return model if isinstance(model, RatingModel) else Regressor(model, spec.ids, seed)
+    maker = _maker(name, spec)
+    accepted = inspect.signature(maker).parameters
+    defaults = {"random_state": seed, "seed": seed, "n_jobs": 1}
+    model = maker(**{key: defaults[key] for key in defaults if key in accepted} | spec.settings)
+    if not _is_regressor(model):
+        raise UserError(f"Model {name}: {spec.kind} needs the methods fit and predict.")
+    # Pipelines, and wrappers that take their settings as keywords, show them only here.
+    settings = model.get_params() if hasattr(model, "set_params") else {}
+    for key, value in settings.items():
+        if value is None and (last := key.rpartition("__")[2]) in ("random_state", "n_jobs"):
+            model.set_params(**{key: defaults[last]})
+    return model
 
 
-def sources(name: str, spec: ModelSpec) -> list[Path]:
-    """The user's file, and the files around it that it imports. None for an installed class."""
-    located = _locate(spec)
-    if located is None:
-        return []
-    finder = ModuleFinder([str(located[0])])
-    with blamed(name, spec):
-        finder.run_script(str(located[1]))
-    found = (getattr(module, "__file__", None) for module in finder.modules.values())
-    return sorted(path for path in map(Path, filter(None, found)) if not _is_ours(path))
-
-
-def code_key(name: str, spec: ModelSpec) -> str:
-    """A digest of the user's files, or of the version of the installed package."""
-    if paths := sources(name, spec):
-        return keys.key([path.read_bytes() for path in paths])
-    package = _parts(spec)[0].partition(".")[0]
-    if package in keys.DISTRIBUTIONS:
-        return keys.code_key(package)
-    with blamed(name, spec):
-        source = Path(inspect.getfile(_load(name, spec))).read_bytes()
-    owners = metadata.packages_distributions().get(package, [])
-    return keys.key(source, sorted(map(keys.version, owners)))
-
-
-@contextmanager
-def blamed(name: str, spec: ModelSpec) -> Iterator[None]:
-    """Turn a failure in the user's model into a message with their file and line."""
-    try:
-        yield
-    except (UserError, MemoryError):
-        raise
-    except (Exception, SystemExit) as error:
-        frames = [(f.filename, f.lineno) for f in traceback.extract_tb(error.__traceback__)]
-        theirs = [
-            f" ({file}, line {line})"
-            for file, line in frames
-            if Path(file).is_relative_to(spec.found_in)
-            and "site-packages" not in Path(file).parts
-            and not _is_ours(Path(file))
-        ]
-        place = theirs[-1] if theirs else ""
-        raise UserError(f"Model {name} failed{place}: {type(error).__name__}: {error}") from None
-
-
-def _parts(spec: ModelSpec) -> tuple[str, str]:
-    """The module and the class in ``a.b.Class``, ``a.b:Class`` or ``a/b.py:Class``."""
-    module, _, attribute = spec.kind.rpartition(":" if ":" in spec.kind else ".")
-    return module, attribute
-
-
-def _locate(spec: ModelSpec) -> tuple[Path, Path] | None:
-    """The folder that the user's file imports from, and that file."""
-    module, folder = _parts(spec)[0], Path(spec.found_in)
-    if module.endswith(".py"):
-        return ((folder / module).parent, folder / module) if (folder / module).is_file() else None
-    stem = module.replace(".", "/")
-    paths = (folder / f"{stem}.py", folder / stem / "__init__.py")
-    return next(((folder, path) for path in paths if path.is_file() and not _is_ours(path)), None)
-
-
-def _load(name: str, spec: ModelSpec) -> Any:
+def _maker(name: str, spec: ModelSpec) -> Any:
     module, attribute = _parts(spec)
     if located := _locate(spec):
-        found = _run(*located, sources(name, spec)).get(attribute)
+        found = user_code.run(*located).get(attribute)
         if callable(found):
             return found
-        raise UserError(f"Model {name}: {located[1]} defines no class {attribute}.")
+        raise UserError(f"Model {name}: {located[0]} defines no class {attribute}.")
     found = None
     if all(part.isidentifier() for part in module.split(".")):
         with suppress(ModuleNotFoundError):
@@ -117,27 +121,44 @@ def _load(name: str, spec: ModelSpec) -> Any:
     )
 
 
-def _run(folder: Path, file: Path, imported: list[Path]) -> dict[str, Any]:
-    """Run the file under a private name, so that it may be called models.py.
+def _checksums(name: str, spec: ModelSpec) -> dict[str, str]:
+    """Of the settings, and of the user's files or else the installed package."""
+    package = _parts(spec)[0].partition(".")[0]
+    if paths := _sources(spec):
+        checksum = digest([path.read_bytes() for path in paths])
+    elif package in code.LIBRARIES:
+        checksum = code.of(package)
+    else:
+        source = Path(inspect.getfile(_maker(name, spec))).read_bytes()
+        owners = metadata.packages_distributions().get(package, [])
+        checksum = digest(source, sorted(map(code.version, owners)))
+    return {"settings": _settings_checksum(spec), "code": checksum}
 
-    Its modules are then forgotten: an edit is always seen, and a cluster is sent their code
-    instead of their names.
-    """
-    if str(folder) not in sys.path:
-        sys.path.append(str(folder))
-    importlib.invalidate_caches()
-    before = set(sys.modules)
-    try:
-        return runpy.run_path(str(file), run_name="ratecraft_own_model")
-    finally:
-        for name in sys.modules.keys() - before:
-            if getattr(sys.modules[name], "__file__", None) in [str(path) for path in imported]:
-                del sys.modules[name]
+
+def _settings_checksum(spec: ModelSpec) -> str:
+    return digest(spec.kind, spec.ids, spec.settings)
+
+
+def _sources(spec: ModelSpec) -> tuple[Path, ...]:
+    located = _locate(spec)
+    return tuple(user_code.sources(*located)) if located else ()
+
+
+def _parts(spec: ModelSpec) -> tuple[str, str]:
+    """The module and the class in ``a.b.Class``, ``a.b:Class`` or ``a/b.py:Class``."""
+    module, _, attribute = spec.kind.rpartition(":" if ":" in spec.kind else ".")
+    return module, attribute
+
+
+def _locate(spec: ModelSpec) -> tuple[Path, Path] | None:
+    """The user's file and the folder that it imports from; ``None`` for an installed class."""
+    module, folder = _parts(spec)[0], Path(spec.found_in)
+    if module.endswith(".py"):
+        return (folder / module, (folder / module).parent) if (folder / module).is_file() else None
+    stem = module.replace(".", "/")
+    paths = (folder / f"{stem}.py", folder / stem / "__init__.py")
+    return next(((p, folder) for p in paths if p.is_file() and not code.is_ours(p)), None)
 
 
 def _is_regressor(candidate: Any) -> bool:
     return hasattr(candidate, "fit") and hasattr(candidate, "predict")
-
-
-def _is_ours(path: Path) -> bool:
-    return any(path.is_relative_to(fingerprint.ROOT / each) for each in fingerprint.PACKAGES)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from sklearn.base import clone
 
+from ratecraft.features.digest import digest
 from ratecraft.features.history.feedback import Catalogue, Feedback, gather
 from ratecraft.models.ranking.base import Ranker
 from ratecraft.models.ranking.ease import Ease
@@ -12,8 +13,9 @@ from ratecraft.models.ranking.neighbours import MostLiked, Neighbours
 from ratecraft.models.ranking.pairwise import FOR_LISTS, PairwiseSVD, RankSVM
 from ratecraft.models.ranking.stacked import Stacked
 from ratecraft.pipeline.competition.competition import Competition
-from ratecraft.pipeline.execution.workers import Task, Workers
-from ratecraft.pipeline.store import keys
+from ratecraft.pipeline.execution.tasks import Task
+from ratecraft.pipeline.execution.workers import Workers
+from ratecraft.pipeline.store import code
 from ratecraft.pipeline.validation import folds
 
 FINAL = "final"
@@ -74,24 +76,25 @@ def prepare(
 ) -> Feedback:
     """The ``kept`` training rows with their folds. The test file has no say in either."""
     feedback = gather(competition.data, catalogue, threshold, kept)
-    scheme = "time" if competition.description.validation.scheme == "time" else "random"
+    scheme = "time" if competition.validation.scheme == "time" else "random"
     count = int(np.clip(len(feedback), 2, FOLDS))
     divided = folds.make(feedback.rows, feedback.rows[:0], scheme, count, seed)
     return replace(feedback, hidden=divided.hidden)
 
 
 def run(requests: list[Request], sources: dict[str, Feedback], workers: Workers) -> list[Ranked]:
-    source_keys = {name: keys.key(feedback) for name, feedback in sources.items()}
-    code, tasks = keys.code_key(__name__, "ratecraft.pipeline.store.packing"), []
+    source_keys = {name: digest(feedback) for name, feedback in sources.items()}
+    tasks = []
     for request in requests:
         model = request.model
         asked = request.users, request.length, request.pairs
-        key = keys.key(source_keys[request.source], code, model.get_params(), asked)
+        key = digest(source_keys[request.source], code.of(__name__), model.get_params(), asked)
         cost = 10 if isinstance(model, Stacked) else 1
         tasks.append(Task(request.name, f"ranking/{request.name}-{key}", fit, (request,), cost))
     if any(feedback.rows.n_items > WIDE_CATALOGUE for feedback in sources.values()):
         workers = replace(workers, jobs=min(workers.jobs, MOST_WIDE_JOBS))
-    return workers.run(tasks, sources)
+    results = workers.run(tasks, sources)
+    return [results[task.entry] for task in tasks]
 
 
 def fit(sources: dict[str, Feedback], request: Request) -> Ranked:

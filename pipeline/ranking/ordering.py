@@ -3,24 +3,24 @@
 import numpy as np
 import pandas as pd
 
-from ratecraft.pipeline.stages import blend as blending
+from ratecraft.pipeline.stages.blend import fit_weights
 from ratecraft.pipeline.stages.train import Trained
 from ratecraft.pipeline.validation.problem import Problem
 
 
-def combine(problem: Problem, models: list[Trained]) -> tuple[np.ndarray, np.ndarray]:
+def combine(problem: Problem, models: tuple[Trained, ...]) -> tuple[np.ndarray, np.ndarray]:
     """Cross-validated scores for the training rows, and scores for the test rows.
 
     A user's own level says nothing about order, so the weights are fitted on each rating's and
     each out-of-fold prediction's distance from the user's mean in that fold.
     """
-    learners = [model for model in models if model.kind != "mean"] or models
+    learners = [model for model in models if not model.member.is_baseline] or list(models)
 
     def centred(values: np.ndarray) -> np.ndarray:
         lists = pd.Series(values).groupby([problem.train.user, problem.folds.scored])
         return values - lists.transform("mean").to_numpy()
 
-    blend, validated = blending.fit_weights(
+    blend, validated = fit_weights(
         {model.name: centred(model.out_of_fold) for model in learners},
         centred(problem.ratings),
         np.zeros(len(problem.ratings), np.int8),

@@ -7,14 +7,15 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from ratecraft.features.history.feedback import Catalogue
-from ratecraft.pipeline.commands import run as stages
 from ratecraft.pipeline.competition.competition import Competition
-from ratecraft.pipeline.errors import UserError
+from ratecraft.pipeline.execution.workers import Workers
 from ratecraft.pipeline.ranking import fitting, ordering, tables
 from ratecraft.pipeline.ranking.fitting import FINAL, Ranked, Request
 from ratecraft.pipeline.ranking.judging import LIST_LENGTHS, Judge, relevance_threshold
-from ratecraft.pipeline.report import publishing as reporting
+from ratecraft.pipeline.report import ranking as report
 from ratecraft.pipeline.settings.options import Options
+from ratecraft.pipeline.stages.features import prepare
+from ratecraft.pipeline.stages.train import members_of, train
 from ratecraft.pipeline.store import files, outputs
 from ratecraft.pipeline.terminal import say
 
@@ -22,12 +23,12 @@ from ratecraft.pipeline.terminal import say
 def run(options: Options, top: int = 10, relevant: float | None = None) -> pd.DataFrame:
     """Write the track's files, and return its table of scores."""
     with outputs.taking(options.out), threadpool_limits(1):
-        results = stages.features(options)
-        competition, folds = results.competition, results.problem.folds
+        features, workers = prepare(options), Workers.of(options)
+        competition, folds = features.competition, features.problem.folds
         threshold = relevance_threshold(competition.data, relevant)
         catalogue = Catalogue.learn(competition.data)
-        stages.train(results)
-        validated, for_test = ordering.combine(results.problem, results.models)
+        models = train(features.problem, members_of(features, options.seed), workers)
+        validated, for_test = ordering.combine(features.problem, models)
 
         labels = competition.test_ratings
         if labels is not None and np.isfinite(labels).any():
@@ -37,7 +38,7 @@ def run(options: Options, top: int = 10, relevant: float | None = None) -> pd.Da
             scored_on, held, kept = "held-out training ratings", folds.scored == 0, ~folds.hidden[0]
             rows, final_order = competition.data.train.roles, validated
         judge = Judge(rows[held], catalogue, threshold, options.seed)
-        lists, ranked = _rank(competition, options, judge, kept, top)
+        lists, ranked = _rank(competition, workers, judge, kept, top)
 
         orders = {name: own.ordering for name, own in ranked.items() if own.ordering is not None}
         scores, curves = _judged(judge, ranked, {FINAL: final_order[held]} | orders, top)
@@ -53,20 +54,24 @@ def run(options: Options, top: int = 10, relevant: float | None = None) -> pd.Da
             "reports/ranking": scores.reset_index(),
             "reports/ranking_curves": curves,
         }
-        _write({options.out / f"{name}.csv": table for name, table in written.items()}, competition)
-        reporting.publish_ranking(options.out, competition.name, competition.synthetic)
+        contents = {
+            options.out / f"{name}.csv": table.to_csv(index=False, lineterminator="\n").encode()
+            for name, table in written.items()
+        }
+        files.write_all(contents, competition.files)
+        report.write(options.out, competition.name, competition.synthetic)
     _summarise(competition, scores, options.out)
     return scores
 
 
 def _rank(
-    competition: Competition, options: Options, judge: Judge, kept: np.ndarray | None, top: int
+    competition: Competition, workers: Workers, judge: Judge, kept: np.ndarray | None, top: int
 ) -> tuple[Ranked, dict[str, Ranked]]:
     """The final lists for everyone, from every rating; and each model's answers for the judge.
 
     Those come from the ``kept`` training rows, if the judge holds the others.
     """
-    catalogue, seed = judge.catalogue, options.seed
+    catalogue, seed = judge.catalogue, judge.seed
     length = min(max(top, *LIST_LENGTHS), len(catalogue.items))
     sources = {"all": fitting.prepare(competition, catalogue, judge.threshold, seed)}
     everyone = np.arange(len(catalogue.users) + 1, dtype=np.int32)
@@ -77,7 +82,7 @@ def _rank(
         requests.append(Request(FINAL, fitting.final(seed), source, judge.listed, length))
     for name, model in fitting.compared(seed).items():
         requests.append(Request(name, model, source, judge.listed, length, judge.pairs))
-    answers = fitting.run(requests, sources, stages.workers(options))
+    answers = fitting.run(requests, sources, workers)
     answered = zip(requests, answers, strict=True)
     return answers[0], {asked.name: answer for asked, answer in answered if asked.source == source}
 
@@ -93,16 +98,6 @@ def _judged(
     ]
     columns = ["metric", "model", "length", "value"]
     return pd.DataFrame(rows).set_index("model"), pd.DataFrame(curves, columns=columns)
-
-
-def _write(written: dict[Path, pd.DataFrame], competition: Competition) -> None:
-    read = {path.resolve() for path in competition.files}
-    for path in written:
-        if path.resolve() in read:
-            raise UserError(f"{path} is one of the run's inputs. Move it, or give another --out.")
-    for path, table in written.items():
-        with files.replacing(path) as file:
-            table.to_csv(file, index=False, lineterminator="\n")
 
 
 def _summarise(competition: Competition, scores: pd.DataFrame, out: Path) -> None:

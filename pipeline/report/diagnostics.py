@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from ratecraft.pipeline.evaluation.metrics import RMSE
 from ratecraft.pipeline.stages.results import Results
 
 MOST_ROWS = 500_000
@@ -24,9 +25,9 @@ class Segment:
 
 class Diagnostics:
     def __init__(self, results: Results) -> None:
-        self.results, self.chosen = results, results.scored_sample(MOST_ROWS)
+        self.results, self.chosen = results, results.problem.scored_sample(MOST_ROWS)
         self.ratings = results.problem.ratings[self.chosen]
-        self.predictions = results.entry("final").out_of_fold[self.chosen]
+        self.predictions = results.postprocessed.final.out_of_fold[self.chosen]
         self.errors = self.ratings - self.predictions
 
     def calibration(self) -> tuple[np.ndarray, np.ndarray]:
@@ -53,8 +54,8 @@ class Diagnostics:
 
     def segments(self) -> dict[str, list[Segment]]:
         """Under each title, the segments that have rows, if there are two or more."""
-        results = self.results
-        known, rows = results.known[self.chosen], results.problem.train[self.chosen]
+        features = self.results.features
+        known, rows = features.known_in_fold[self.chosen], features.problem.train[self.chosen]
         divisions = {
             "Ratings known of the user": _by_count(known.user_count, "user"),
             "Ratings known of the item": _by_count(known.item_count, "item"),
@@ -66,10 +67,7 @@ class Diagnostics:
             },
         }
         if rows.n_groups > 1:
-            column, names = (
-                results.competition.description.roles.group,
-                results.encoder.ids["group"],
-            )
+            column, names = features.competition.schema.roles.group, features.encoder.ids["group"]
             sizes = np.bincount(rows.group)
             largest = np.argsort(-sizes, kind="stable")[:MOST_GROUPS]
             title = f"{column}, the {MOST_GROUPS} largest" if len(sizes) > MOST_GROUPS else column
@@ -81,8 +79,8 @@ class Diagnostics:
         return {title: segments for title, segments in found.items() if len(segments) > 1}
 
     def _segment(self, label: str, own: np.ndarray) -> Segment:
-        errors = self.errors[own]
-        return Segment(label, own.mean(), np.sqrt(np.mean(errors**2)), -errors.mean())
+        score = RMSE.score(self.predictions[own], self.ratings[own])
+        return Segment(label, own.mean(), score, -self.errors[own].mean())
 
 
 def _by_count(counts: np.ndarray, role: str) -> dict[str, np.ndarray]:

@@ -6,7 +6,6 @@ import numpy as np
 
 from ratecraft.features.rows import Block
 from ratecraft.models.regressor import dense, fullest_columns
-from ratecraft.pipeline.datasets.emi import OFFERED
 from ratecraft.pipeline.stages.results import Results
 
 MOST_ROWS = 100_000
@@ -28,7 +27,7 @@ class Effect:
 
 def effects(results: Results) -> dict[str, list[Effect]]:
     """For each side table, its clear effects with the most reach, from highest to lowest."""
-    chosen = results.scored_sample(MOST_ROWS)
+    competition, chosen = results.features.competition, results.problem.scored_sample(MOST_ROWS)
     rows, ratings = results.problem.train[chosen], results.problem.ratings[chosen]
     pairs = zip(rows.blocks, fullest_columns(rows, MOST_COLUMNS), strict=True)
     columns = [own[~_restates_levels(block)[own]] for block, own in pairs]
@@ -61,8 +60,8 @@ def effects(results: Results) -> dict[str, list[Effect]]:
     for n, (block, column) in enumerate(described):
         kind, source = block.kinds[column], block.sources[column]
         clear = abs(sizes[n]) > CLEAR_FROM * errors[n] * growth[block.name]
-        if clear and kind != "missing" and source != OFFERED:
-            wording = results.competition.labels.get(source, source)
+        if clear and kind != "missing" and source not in competition.unreported:
+            wording = competition.labels.get(source, source)
             label = wording + block.columns[column].removeprefix(source)
             reach = abs(sizes[n]) * (1 if kind == "number" else spreads[n])
             found.setdefault(block.name, []).append(Effect(label, kind, sizes[n], reach))

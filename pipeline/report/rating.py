@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from ratecraft.pipeline.evaluation import leaderboard
 from ratecraft.pipeline.evaluation.history import History, Run
 from ratecraft.pipeline.evaluation.leaderboard import Standing
-from ratecraft.pipeline.report import effects as drivers
+from ratecraft.pipeline.report import effects
 from ratecraft.pipeline.report import page, plots, summary
 from ratecraft.pipeline.report.diagnostics import Diagnostics
 from ratecraft.pipeline.stages.results import Results
@@ -18,24 +19,24 @@ from ratecraft.pipeline.validation.folds import new_share
 MOST_OTHER_RUNS = 10
 STEPS = {
     "clipped": "Clipped to the rating scale",
-    "minmax_published": "The EMI winner's min/max rule, as published",
+    "minmax_published": "The min/max rule, as published",
     "minmax_fitted": "The same rule, its strength fitted out of fold",
 }
 
 
-def write(results: Results, history: History, run: Run, standings: list[Standing]) -> None:
-    diagnostics, weights = Diagnostics(results), results.weights()
-    segments = diagnostics.segments()
-    learners = [m.name for m in results.models if m.kind != "mean" or weights.get(m.name, 0) > 0.01]
+def write(results: Results, history: History, run: Run, out: Path) -> None:
+    diagnostics, weights = Diagnostics(results), results.blended.weights
+    segments, standings = diagnostics.segments(), leaderboard.rank(history, [run])
+    learners = [m.name for m in results.models if not m.member.is_baseline or weights.get(m.name, 0) > 0.01]
     learners.sort(key=lambda name: -weights.get(name, 0))
     place, ticks = _axis(standings)
     page.write(
-        results.options.out,
+        out,
         "rating",
         run.data,
         run.synthetic,
         run=run,
-        final=run.scores[-1],
+        final=run.final,
         notes=leaderboard,
         spread=float(diagnostics.ratings.std()),
         headline=summary.headline(results, history, run),
@@ -53,12 +54,12 @@ def write(results: Results, history: History, run: Run, standings: list[Standing
         bias=-float(diagnostics.errors.mean()),
         segments=segments,
         steps=_steps(results, history, run, diagnostics),
-        effects=drivers.effects(results),
+        effects=effects.effects(results),
         decimals=max(2 - math.floor(math.log10(np.ptp(results.problem.scale) / 2 or 1)), 0),
         problem=results.problem,
         data=_data(results),
-        files=results.competition.notes,
-        record=history.path(run.number).relative_to(results.options.out).as_posix(),
+        files=results.features.competition.notes,
+        record=history.path(run.number).relative_to(out).as_posix(),
     )
 
 
@@ -86,19 +87,16 @@ def _steps(
     results: Results, history: History, run: Run, diagnostics: Diagnostics
 ) -> list[dict[str, Any]]:
     """Each post-processing step against what it starts from: the blend, or the clipped blend."""
-    blend = [score for score in run.scores if score.stage == "blend"][-1]
-    clipped, *rules = (score for score in run.scores if score.stage == "postprocess")
+    clipped, rules = results.postprocessed.clipped, results.postprocessed.rules
     return [
         {
-            "title": STEPS.get(score.model, score.model),
-            "score": score,
-            "strength": None
-            if score is clipped
-            else results.entry(score.model).settings["strength"],
-            "changed": diagnostics.changed_share(score.model, before.model),
-            "effect": leaderboard.compare(history, run, score, before),
+            "title": STEPS[step.name],
+            "score": run.score(step.name),
+            "strength": None if step is clipped else step.settings["strength"],
+            "changed": diagnostics.changed_share(step.name, before.name),
+            "effect": leaderboard.compare(history, run, run.score(step.name), run.score(before.name)),
         }
-        for score, before in [(clipped, blend), *((rule, clipped) for rule in rules)]
+        for step, before in [(clipped, results.blended.chosen), *((rule, clipped) for rule in rules)]
     ]
 
 
@@ -111,7 +109,8 @@ def _data(results: Results) -> dict[str, list[str]]:
     for role in ("user", "item", "group")[: 2 + (train.n_groups > 1)]:
         distinct = (np.count_nonzero(np.bincount(part.ids(role)[0])) for part in parts)
         facts[f"{role.capitalize()}s"] = [f"{count:,}" for count in distinct]
-    for role, counts in (("user", results.known.user_count), ("item", results.known.item_count)):
+    known = results.features.known_in_fold
+    for role, counts in (("user", known.user_count), ("item", known.item_count)):
         unknown = np.mean(counts[scored] == 0), new_share(train.ids(role)[0], test.ids(role)[0])
         facts[f"Rows with an unknown {role}"] = ["", *(f"{share:.1%}" for share in unknown)]
     for n, block in enumerate(train.blocks):

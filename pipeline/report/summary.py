@@ -2,6 +2,7 @@
 
 import math
 
+from ratecraft.pipeline.evaluation.metrics import RMSE
 from ratecraft.pipeline import wording
 from ratecraft.pipeline.evaluation import leaderboard, paired
 from ratecraft.pipeline.evaluation.history import History, Run, Score
@@ -14,12 +15,12 @@ NOTABLY_WORSE = 1.1
 
 
 def headline(results: Results, history: History, run: Run) -> list[str]:
-    final, weights = run.scores[-1], results.weights()
+    final, weights = run.score("final"), results.blended.weights
     members = [name for name in weights if weights[name] >= min(IDLE_WEIGHT, max(weights.values()))]
     what = f"a blend of {len(members)} models" if len(members) > 1 else f"{members[0]} alone"
     squares, counts = history.array(final.errors), history.array(run.counts)
     assert squares is not None and counts is not None
-    margin = paired.rmse(squares, counts).margin
+    margin = paired.score(RMSE, squares, counts).margin
     first = (
         f"The final entry, {what}, scores an RMSE of {final.rmse:.4f}"
         + ("" if math.isnan(margin) else f" (±{margin:.4f})")
@@ -38,12 +39,14 @@ def headline(results: Results, history: History, run: Run) -> list[str]:
 def advice(
     results: Results, history: History, run: Run, segments: dict[str, list[Segment]]
 ) -> list[str]:
-    final, lines = run.scores[-1], leaderboard.progress(history, run)
+    final, lines = run.score("final"), leaderboard.progress(history, run)
     if not lines:
         lines.append(
             "Change one thing and run again: on the same folds, the report tells a gain from noise."
         )
-    idle = [score for score in _models(run) if score.weight < IDLE_WEIGHT]
+    # Trees and networks are built on the Gaussian model, so leaving that out saves nothing.
+    needless = [model.name for model in results.models if model.member.spec.kind != "gaussian"]
+    idle = [score for score in map(run.score, needless) if score.weight < IDLE_WEIGHT]
     idle = [score for score in idle if score.seconds > NOTABLE_SHARE * final.seconds]
     if idle:
         lines.append(
@@ -51,13 +54,13 @@ def advice(
             f"{'them' if len(idle) > 1 else 'it'} out would save "
             f"{wording.duration(sum(score.seconds for score in idle))} of fitting."
         )
-    weights = results.weights()
+    weights = results.blended.weights
     falling = [
         model.name
         for model in results.models
         if weights.get(model.name, 0) >= IDLE_WEIGHT and model.curves
         # Only early stopping records a validation error; a training error always falls.
-        if model.settings.get("early_stopping") and all(map(_still_falling, model.curves))
+        if model.member.settings.get("early_stopping") and all(map(_still_falling, model.curves))
     ]
     if falling:
         lines.append(f"The error of {_listed(falling)} was still falling: try training for longer.")
@@ -81,7 +84,7 @@ def _models(run: Run) -> list[Score]:
     return [score for score in run.scores if score.stage == "model"]
 
 
-def _still_falling(curve: list[float]) -> bool:
+def _still_falling(curve: tuple[float, ...]) -> bool:
     """Whether the last step is the best, and the last quarter still gained 0.2%."""
     return curve[-1] == min(curve) and curve[-1] < 0.998 * curve[3 * len(curve) // 4]
 

@@ -9,7 +9,7 @@ from scipy.special import ndtri
 from ratecraft.features.rows import Rows
 from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.stages.results import Results
-from ratecraft.pipeline.validation.known import Experience
+from ratecraft.pipeline.validation.known_ratings import KnownRatings
 
 MOST_ROWS = 100_000
 FEWEST_NEW_ROWS = 30
@@ -35,9 +35,10 @@ class Intervals:
 
     @classmethod
     def learn(cls, results: Results) -> "Intervals":
-        problem, chosen = results.problem, results.scored_sample(MOST_ROWS)
-        rows, known, ratings = problem.train[chosen], results.known[chosen], problem.ratings[chosen]
-        predictions = results.entry("final").out_of_fold[chosen]
+        problem, chosen = results.problem, results.problem.scored_sample(MOST_ROWS)
+        rows, ratings = problem.train[chosen], problem.ratings[chosen]
+        known = results.features.known_in_fold[chosen]
+        predictions = results.postprocessed.final.out_of_fold[chosen]
         errors, spread = np.abs(ratings - predictions), float(ratings.std())
         doubts = _doubts(rows, known, predictions, problem.scale, spread)
         weights, floor = nnls(doubts, errors)[0], NARROWEST * float(errors.mean()) or 1e-12
@@ -50,7 +51,7 @@ class Intervals:
         return cls(problem.scale, spread, weights, largest, floor, np.array(unseen), ratios)
 
     def around(
-        self, predictions: np.ndarray, rows: Rows, known: Experience, level: float
+        self, predictions: np.ndarray, rows: Rows, known: KnownRatings, level: float
     ) -> dict[str, np.ndarray]:
         """The ``lower`` and ``upper`` ends that hold a share ``level`` of ratings."""
         rank = int(np.ceil(level * (len(self.ratios) + 1)))
@@ -71,7 +72,7 @@ class Intervals:
 
 def _doubts(
     rows: Rows,
-    known: Experience,
+    known: KnownRatings,
     predictions: np.ndarray,
     scale: tuple[float, float],
     spread: float,
@@ -86,7 +87,7 @@ def _doubts(
     return np.column_stack([*columns, *(block.absent for block in rows.blocks)])
 
 
-def _user_spread(known: Experience, overall: float) -> np.ndarray:
+def _user_spread(known: KnownRatings, overall: float) -> np.ndarray:
     """The user's standard deviation, judged by their range and drawn towards ``overall``."""
     count, evidence = np.maximum(known.user_count, 2), np.maximum(known.user_count - 1, 0)
     normal_range = 2 * ndtri((count - 0.375) / (count + 0.25))  # Blom's approximation

@@ -31,7 +31,6 @@ STEP_NAMES = (
     "submission",
 )
 
-OUTSIDE = "predictions"  # the kind of a model whose predictions come from files
 RECORD = "record"  # the table that makes a preset file a run of the history
 
 
@@ -42,6 +41,7 @@ def _usable(bounds: tuple[float, float, str]) -> tuple[float, float, str]:
     return bounds
 
 
+Origin = Literal["built-in", "class", "predictions"]
 Bound = StrictInt | FiniteFloat
 Range = Annotated[tuple[Bound, Bound, Literal["linear", "log"]], AfterValidator(_usable)]
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,59}$")]
@@ -67,9 +67,11 @@ class ModelSpec(BaseModel):
     search: dict[str, Range] = {}
 
     @property
-    def is_own(self) -> bool:
-        """Whether ``kind`` names a class, as ``sklearn.linear_model.Ridge`` does."""
-        return "." in self.kind or ":" in self.kind
+    def origin(self) -> Origin:
+        """A ``kind`` such as ``sklearn.linear_model.Ridge`` names a class."""
+        if "." in self.kind or ":" in self.kind:
+            return "class"
+        return "predictions" if self.kind == "predictions" else "built-in"
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -86,7 +88,6 @@ class BlendSpec(_Strict):
 
 class Preset(_Strict):
     name: str
-    files: list[Path]  # its own, and those that it extends
     folds: int = Field(5, ge=2, le=100)
     holdout: float | None = Field(None, gt=0, lt=1)
     encoding: Literal["extended", "published"] = "extended"
@@ -119,11 +120,11 @@ def load(name: str) -> Preset:
 
 def dumps(preset: Preset, folder: Path) -> str:
     """The whole preset as the text of a file in ``folder``, extending no other."""
-    tables = preset.model_dump(exclude={"name", "files", "models"}, exclude_none=True)
+    tables = preset.model_dump(exclude={"name", "models"}, exclude_none=True)
     tables["models"] = {}
     for name, spec in preset.models.items():
         table = tables["models"][name] = spec.model_dump(exclude_defaults=True)
-        if spec.is_own or spec.kind == OUTSIDE:
+        if spec.origin != "built-in":
             table["found_in"] = Path(os.path.relpath(spec.found_in, folder.resolve())).as_posix()
         else:
             table.pop("found_in", None)
@@ -159,10 +160,10 @@ def _read(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
     for spec in own.values() if isinstance(own, dict) else ():
         if isinstance(spec, dict) and spec.keys() & {"kind", "found_in", "out_of_fold", "test"}:
             spec["found_in"] = str((path.parent / str(spec.get("found_in", "."))).resolve())
-    base: dict[str, Any] = {"files": []}
+    base: dict[str, Any] = {}
     if "extends" in tables:
         base = _read(locate(str(tables.pop("extends")), path.parent), (*children, path.resolve()))
-    tables = _merged(base, tables) | {"files": [*base["files"], path.resolve()]}
+    tables = _merged(base, tables)
     if isinstance(models := tables.get("models"), dict):
         tables["models"] = {
             name: {"kind": name} | spec if isinstance(spec, dict) else spec

@@ -1,11 +1,16 @@
 """The blend stage: linear blends of the models' out-of-fold predictions."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import nnls
 
-from ratecraft.pipeline.validation.known import SEGMENTS
+from ratecraft.pipeline.evaluation.entry import Entry
+from ratecraft.pipeline.evaluation.metrics import RMSE
+from ratecraft.pipeline.stages.features import Features
+from ratecraft.pipeline.stages.train import Trained
+from ratecraft.pipeline.validation.known_ratings import SEGMENTS
 
 FEWEST_ROWS_PER_SEGMENT = 500
 WEIGHT_SPREAD = 0.2  # of the prior around the plain mean, which steadies weights on small data
@@ -35,9 +40,49 @@ class Blend:
         return blended
 
 
-def rmse(predictions: np.ndarray, ratings: np.ndarray) -> float:
-    """Over the rows where both are known."""
-    return float(np.sqrt(np.nanmean((predictions - ratings) ** 2)))
+@dataclass(frozen=True)
+class Blended:
+    """The ``blend`` that goes on, as the entry ``chosen``; ``others`` are there for comparison.
+
+    ``weights`` has each member's weight, averaged over the scored rows.
+    """
+
+    blend: Blend
+    weights: dict[str, float]
+    chosen: Entry
+    others: tuple[Entry, ...]
+
+    @property
+    def entries(self) -> tuple[Entry, ...]:
+        return *self.others, self.chosen
+
+
+def blend(features: Features, models: Sequence[Trained]) -> Blended:
+    problem, spec = features.problem, features.preset.blend
+    out_of_fold = {model.name: model.out_of_fold for model in models}
+    test = {model.name: model.test for model in models}
+    segment, test_segment = features.known_in_fold.segment, features.known.of(problem.test).segment
+
+    def entry(name: str, blend: Blend, validated: np.ndarray | None = None) -> Entry:
+        scored = blend.apply(out_of_fold, segment) if validated is None else validated
+        tuned = any(model.entry.tuned for model in models if model.name in blend.used())
+        settings = {"members": blend.used()}
+        return Entry(name, "blend", scored, blend.apply(test, test_segment), settings, tuned)
+
+    others = [entry(name, Blend.mean(tuple(members))) for name, members in spec.means.items()]
+    learners = [model.name for model in models if not model.member.is_baseline]
+    best = Blend.mean(tuple(spec.members or learners or out_of_fold))
+    chosen = entry("mean", best)
+    if spec.method == "weights":
+        others.append(chosen)
+        candidates = {name: out_of_fold[name] for name in spec.members or out_of_fold}
+        best, validated = fit_weights(
+            candidates, problem.ratings, segment, problem.folds.parts, problem.scale, best.members
+        )
+        chosen = entry("blend", best, validated)
+    counts = np.bincount(segment[problem.folds.scored >= 0], minlength=len(SEGMENTS))
+    weights = (counts / counts.sum() @ best.weights).tolist()
+    return Blended(best, dict(zip(best.members, weights, strict=True)), chosen, tuple(others))
 
 
 def fit_weights(
@@ -77,7 +122,7 @@ def fit_weights(
     candidates = [(Blend.mean(members, (name,)), predictions[name]) for name in members]
     candidates.append((mean, mean.apply(predictions, segment)))
     candidates += [validated(by_segment=False), validated(by_segment=True)]
-    return min(candidates, key=lambda candidate: rmse(np.clip(candidate[1], *scale), ratings))
+    return min(candidates, key=lambda each: RMSE.score(np.clip(each[1], *scale), ratings))
 
 
 def _weighted(mean: Blend, origin: float, moments: np.ndarray, by_segment: bool) -> Blend:

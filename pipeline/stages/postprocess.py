@@ -1,16 +1,60 @@
-"""The postprocess stage: clipping, and the EMI winner's min/max rule."""
+"""The postprocess stage: clipping, and the published min/max rule."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ratecraft.pipeline.stages.blend import rmse
-from ratecraft.pipeline.validation.known import Experience
+from ratecraft.pipeline.evaluation.entry import Entry
+from ratecraft.pipeline.evaluation.metrics import RMSE
+from ratecraft.pipeline.stages.blend import Blended
+from ratecraft.pipeline.stages.features import Features
+from ratecraft.pipeline.stages.train import Trained
+from ratecraft.pipeline.validation.known_ratings import KnownRatings
 
 PUBLISHED_STRENGTH = 0.3
 MARGIN = 0.05  # of the scale: the published 5 points of 100
 
 
+@dataclass(frozen=True)
+class Postprocessed:
+    """``final`` is what is submitted: the blend, clipped and under the rule at ``strength``."""
+
+    strength: float
+    clipped: Entry
+    rules: tuple[Entry, ...]
+    final: Entry
+
+    @property
+    def entries(self) -> tuple[Entry, ...]:
+        return self.clipped, *self.rules, self.final
+
+
+def postprocess(features: Features, models: Sequence[Trained], blended: Blended) -> Postprocessed:
+    problem, blend, rule = features.problem, blended.chosen, features.preset.minmax
+    known, test_known = features.known_in_fold, features.known.of(problem.test)
+
+    def step(name: str, strength: float, validated: np.ndarray | None = None) -> Entry:
+        if validated is None:
+            validated = minmax(blend.out_of_fold, known, problem.scale, strength)
+        test = minmax(blend.test, test_known, problem.scale, strength)
+        return Entry(name, "postprocess", validated, test, {"strength": strength}, blend.tuned)
+
+    steps = {"off": step("clipped", 0.0)}
+    if rule != "off":
+        steps["published"] = step("minmax_published", PUBLISHED_STRENGTH)
+    if rule == "fitted":
+        parts = problem.folds.parts
+        fitted = fit_strength(blend.out_of_fold, problem.ratings, known, parts, problem.scale)
+        steps["fitted"] = step("minmax_fitted", *fitted)
+    seconds = sum(model.entry.seconds for model in models)
+    final = replace(steps[rule], name="final", stage="final", seconds=seconds)
+    clipped = steps.pop("off")
+    return Postprocessed(final.settings["strength"], clipped, tuple(steps.values()), final)
+
+
 def minmax(
-    predictions: np.ndarray, known: Experience, scale: tuple[float, float], strength: float
+    predictions: np.ndarray, known: KnownRatings, scale: tuple[float, float], strength: float
 ) -> np.ndarray:
     """Clip, then pull predictions well outside the user's range of ratings back towards it."""
     clipped = np.clip(predictions, *scale)
@@ -24,7 +68,7 @@ def minmax(
 def fit_strength(
     predictions: np.ndarray,
     ratings: np.ndarray,
-    known: Experience,
+    known: KnownRatings,
     parts: np.ndarray,
     scale: tuple[float, float],
 ) -> tuple[float, np.ndarray]:
@@ -43,6 +87,6 @@ def fit_strength(
     for part in np.unique(parts[parts >= 0]):
         own = parts == part
         adjusted[own] += strength((parts >= 0) & ~own) * pull[own]
-    if rmse(adjusted, ratings) < rmse(clipped, ratings):
+    if RMSE.score(adjusted, ratings) < RMSE.score(clipped, ratings):
         return strength(parts >= 0), adjusted
     return 0.0, clipped

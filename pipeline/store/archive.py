@@ -33,12 +33,11 @@ class DamagedError(Exception):
     """The bytes are not a whole archive of the type that was asked for."""
 
 
-@dataclasses.dataclass(frozen=True)
 class Packed:
     """A value in its stored form. It passes from archive to archive without being read."""
 
-    source: Path | bytes
-    manifest: Any
+    def __init__(self, source: Path | bytes, manifest: Any) -> None:
+        self.source, self.manifest = source, manifest
 
     def open(self, kind: Any = Any) -> Any:
         with opened(self.source) as archive:

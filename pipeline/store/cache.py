@@ -1,10 +1,11 @@
-"""Results kept under ``build/``, each in a file named after its key."""
+"""Results kept under ``build/``. One is fresh if there is a file named after its key."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ratecraft.pipeline.store import files, packing
+from ratecraft.pipeline.store import archive, files
 
 T = TypeVar("T")
 
@@ -18,23 +19,17 @@ class Cache:
     def path(self, name: str) -> Path:
         return self.folder / f"{name}.pack"
 
-    def read(self, name: str) -> Any:
-        """The entry, with the packed models inside it left on disk until they are needed."""
-        with self.path(name).open("rb") as file:
-            return packing.load(file, home=self.path(name))
-
-    def get(self, name: str) -> Any | None:
-        try:
-            return self.read(name)
-        except (FileNotFoundError, packing.DamagedError):
-            return None
+    def get(self, name: str, kind: Any = Any) -> Any | None:
+        with suppress(archive.DamagedError):
+            return archive.load(self.path(name), kind)
+        return None
 
     def put(self, name: str, value: Any) -> None:
         with files.replacing(self.path(name)) as file:
-            packing.dump(value, file)
+            archive.dump(value, file)
 
-    def fetch(self, name: str, compute: Callable[[], T]) -> T:
-        value = self.get(name)
+    def fetch(self, name: str, kind: type[T], compute: Callable[[], T]) -> T:
+        value = self.get(name, kind)
         if value is None:
             value = compute()
             self.put(name, value)

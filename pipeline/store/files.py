@@ -2,11 +2,12 @@
 
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.store.ledger import Ledger
 
 PARTIAL_SUFFIX = ".ratecraft-partial"
@@ -40,3 +41,16 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 def write(path: Path, content: bytes | str) -> None:
     with replacing(path) as file:
         file.write(content.encode() if isinstance(content, str) else content)
+
+
+def write_all(contents: Mapping[Path, bytes], inputs: Sequence[Path]) -> None:
+    """Write the results of a command, or none of them if one would replace what it has read."""
+    for path in contents:
+        if is_among(path, inputs):
+            raise UserError(f"{path} is one of the inputs. Move it, or write somewhere else.")
+    for path, content in contents.items():
+        write(path, content)
+
+
+def is_among(path: Path, others: Sequence[Path]) -> bool:
+    return path.exists() and any(other.exists() and path.samefile(other) for other in others)

@@ -6,17 +6,18 @@ it was given. The digest is entered before the file is put in place, so a crash 
 
 import hashlib
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ratecraft.pipeline.terminal import note
+from ratecraft.pipeline.terminal import say
 
 STATE = ".ratecraft"
 FOLDERS = ("build", "history", "reports", "submissions")
 PACKED = (".pack", ".zip")  # nobody edits these in build/: a change to one is damage
 
 
-def digest(path: Path) -> str:
+def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
@@ -48,20 +49,20 @@ class Ledger:
         entry = self._entry(path)
         if not entry.is_file() or not path.is_file() or path.is_symlink():
             return False
-        return self._is_packed(path) or digest(path).encode() in entry.read_bytes()
+        return self._is_packed(path) or file_digest(path).encode() in entry.read_bytes()
 
     def is_foreign(self, path: Path) -> bool:
         return os.path.lexists(path) and not self.owns(path)
 
     def admit(self, path: Path, content: Path) -> None:
         """Prepare for the file ``content`` to be renamed to ``path``."""
-        new = "" if self._is_packed(path) else digest(content)
-        if path.is_file() and self.is_foreign(path) and (old := digest(path)) != new:
+        new = "" if self._is_packed(path) else file_digest(content)
+        if path.is_file() and self.is_foreign(path) and (old := file_digest(path)) != new:
             kept = path.with_stem(f"{path.stem}.yours-{old[:8]}")
             while os.path.lexists(kept):
                 kept = kept.with_stem(f"{kept.stem}+")
             path.rename(kept)
-            note(f"{path} was not as Ratecraft wrote it. It is kept as {kept.name}.")
+            say(f"{path} was not as Ratecraft wrote it. It is kept as {kept.name}.")
         entry = self._entry(path)
         entry.parent.mkdir(parents=True, exist_ok=True)
         with entry.open("a+b") as file:
@@ -75,6 +76,19 @@ class Ledger:
             path.unlink()
         self._entry(path).unlink(missing_ok=True)
         return owned
+
+    def note_predictions(self, content: bytes) -> None:
+        """Enter a file of ``predict``, which may lie anywhere."""
+        with suppress(OSError):  # somebody else's run may be read-only
+            (self.out / STATE).mkdir(exist_ok=True)
+            with (self.out / STATE / "predicted").open("a") as file:
+                file.write(f"{hashlib.sha256(content).hexdigest()}\n")
+
+    def holds_predictions(self, path: Path) -> bool:
+        """Whether the file is as ``predict`` wrote it, or is one of a run's submissions."""
+        lists = [self.out / STATE / "predicted", *self.entries.glob("submissions/*")]
+        entered = b"".join(each.read_bytes() for each in lists if each.is_file())
+        return file_digest(path).encode() in entered
 
     def _entry(self, path: Path) -> Path:
         return self.entries / path.relative_to(self.out)

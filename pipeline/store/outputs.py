@@ -9,7 +9,7 @@ from filelock import FileLock, Timeout
 from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.store.files import PARTIAL_SUFFIX
 from ratecraft.pipeline.store.ledger import FOLDERS, STATE, Ledger
-from ratecraft.pipeline.terminal import note
+from ratecraft.pipeline.terminal import say
 
 CLEANED = ("build", "reports")
 
@@ -28,7 +28,7 @@ def taking(out: Path) -> Iterator[None]:
     try:
         lock.acquire(blocking=False)
     except Timeout:
-        note(f"Another run is using {out.resolve()}. Waiting for it to end; Ctrl-C gives up.")
+        say(f"Another run is using {out.resolve()}. Waiting for it to end; Ctrl-C gives up.")
         lock.acquire()
     try:
         if lock.lock_counter == 1:

@@ -13,8 +13,9 @@ from threadpoolctl import threadpool_info
 
 from benchmarks.measure import RATECRAFT
 from ratecraft.pipeline.errors import UserError
-from ratecraft.pipeline.execution.workers import Task, Workers
-from ratecraft.pipeline.store import fingerprint
+from ratecraft.pipeline.execution.tasks import Task
+from ratecraft.pipeline.execution.workers import Workers
+from ratecraft.pipeline.store import code
 from ratecraft.pipeline.store.cache import Cache
 from tests.pipeline.contest import command
 
@@ -108,7 +109,7 @@ def test_data_threads_errors_and_versions_on_workers(cluster, tmp_path, monkeypa
 
     workers, shared, seen = Workers(Cache(tmp_path), scheduler=cluster.address), [], []
     for batch in (range(4), range(4, 8)):
-        seen += workers.run([Task("look", f"fits/{n}", look, (n,)) for n in batch], shared)
+        seen += workers.run([Task("look", f"fits/{n}", look, (n,)) for n in batch], shared).values()
     for worker in cluster.workers.values():
         counts = sorted(count for pid, count, _ in seen if pid == worker.pid)
         assert counts == list(range(1, max(counts) + 1))
@@ -118,7 +119,7 @@ def test_data_threads_errors_and_versions_on_workers(cluster, tmp_path, monkeypa
         workers.run([Task("fail", "fits/fail", fail)], shared)
 
     with monkeypatch.context() as patch:
-        patch.setattr(fingerprint, "product", lambda: "edited")
+        patch.setattr(code, "product", lambda: "edited")
         with pytest.raises(UserError, match="another version of Ratecraft"):
             workers.run([Task("look", "fits/edited", look, (0,))], shared)
 
@@ -128,7 +129,7 @@ def test_data_threads_errors_and_versions_on_workers(cluster, tmp_path, monkeypa
 
 
 def test_an_address_without_a_scheduler_is_named(run, monkeypatch):
-    monkeypatch.setattr("pipeline.cluster.CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr("ratecraft.pipeline.execution.cluster.CONNECT_SECONDS", 0.3)
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{unused.getsockname()[1]}"

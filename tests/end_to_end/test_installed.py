@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from ratecraft.pipeline.store.fingerprint import PACKAGES, ROOT
+from ratecraft.pipeline.store.code import PACKAGES, ROOT
 
 PIP = sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"
 OFFLINE = "--no-deps", "--no-index", "--no-build-isolation"
@@ -24,7 +24,7 @@ def call(*words, **settings):
 @pytest.mark.parametrize("form", ["wheel", "git"])
 def test_it_runs_from_a_folder_with_modules_of_the_same_names(project, tmp_path, form):
     source, environment = tmp_path / "source", tmp_path / "environment"
-    for package in PACKAGES:
+    for package in (*PACKAGES, "ratecraft"):
         shutil.copytree(ROOT / package, source / package, ignore=lambda *_: ["__pycache__"])
     for name in ("pyproject.toml", "README.md", ".gitignore"):
         shutil.copy(ROOT / name, source)
@@ -42,11 +42,13 @@ def test_it_runs_from_a_folder_with_modules_of_the_same_names(project, tmp_path,
             call(*git, *step, cwd=source)
         target = f"git+{source.as_uri()}"
     call(python, *PIP[1:], "install", *OFFLINE, "--no-cache-dir", "--ignore-installed", target)
-    assert str(libraries) in call(python, "-I", "-c", "import pipeline; print(pipeline.__file__)")
+    assert str(libraries) in call(python, "-I", "-c", "import ratecraft.models as m; print(m)")
+    installed = {path.name.partition("-")[0] for path in libraries.iterdir()}
+    assert installed == {"borrowed.pth", "ratecraft"}
 
-    Path("models").mkdir()
-    for decoy in ("models/__init__.py", "features.py", "pipeline.py"):
+    for decoy in ("models.py", "features.py", "pipeline.py"):
         Path(decoy).write_text("raise SystemExit('the wrong module was imported')")
+    call(python, "-c", "import ratecraft.pipeline.commands.run")  # as a notebook there would
     call(environment / "bin" / "ratecraft", "run", "data", "--preset", "baselines")
     assert Path("submissions/submission.csv").stat().st_size
     assert Path("reports/report.html").stat().st_size

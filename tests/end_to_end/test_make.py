@@ -14,7 +14,7 @@ from typer.main import get_command
 from benchmarks.measure import outside_make
 from ratecraft.pipeline import cli
 from ratecraft.pipeline.settings.options import Stage
-from ratecraft.pipeline.store.fingerprint import ROOT
+from ratecraft.pipeline.store.code import ROOT
 
 STAND_IN = """#!/bin/sh
 exec "$REAL_PYTHON" -S -c 'import json, sys; print(json.dumps(sys.argv[1:]))' "$@"

@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 
 from ratecraft.pipeline.errors import UserError
-from ratecraft.pipeline.store import fingerprint
+from ratecraft.pipeline.store import code
 
-UNCHANGED = "Nothing has changed"
+UNCHANGED = "Fits: 0 to run"
 RUN = "run", "data", "--preset", "light.toml"
 SUBMISSION = Path("submissions/submission.csv")
 
@@ -55,17 +55,12 @@ def test_only_what_changed_is_retrained(run, snapshot):
     assert {Path(name).name.partition("-")[0] for name in added} == {"mf"}
 
 
-def test_a_run_with_nothing_to_do_repeats_its_result_without_loading_libraries(
-    run, start, snapshot
-):
-    first = start(*RUN).communicate()[0]
+def test_a_run_with_nothing_to_do_fits_nothing_and_changes_no_file(run, snapshot):
+    first = run()
     before = snapshot()
-    again, imports = start(*RUN, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}).communicate()
-    assert UNCHANGED in again
-    assert "final" in again
-    assert set(again.splitlines()[1:]) <= set(first.splitlines())
-    assert "typer" in imports
-    assert "numpy" not in imports
+    again = run()
+    assert "Fits: 0 to run" in again
+    assert again.partition("Entry")[2] == first.partition("Entry")[2] != ""
     assert snapshot() == before
 
 
@@ -84,11 +79,7 @@ def test_every_kind_of_change_is_noticed(run, monkeypatch):
         "data": lambda: edit("data/users.csv", '"Male"', '"Mule"'),
         "removed file": Path("data/words.csv").unlink,
         "parent preset": lambda: edit("light.toml", "rank = 4", "rank = 5"),
-        "removed output": SUBMISSION.unlink,
-        "edited output": lambda: edit(SUBMISSION, "1", "2"),
-        "code": lambda: monkeypatch.setattr(fingerprint, "product", lambda: "other"),
-        "libraries": lambda: monkeypatch.setattr(fingerprint, "libraries", lambda: "other"),
-        "stamp": lambda: edit(".ratecraft/last-run.json", "final", "Final"),
+        "code or libraries": lambda: monkeypatch.setattr(code, "of", lambda *_: "other"),
     }
     options = "--until", "submission"
     run(*options, preset="child.toml")
@@ -96,13 +87,18 @@ def test_every_kind_of_change_is_noticed(run, monkeypatch):
         assert UNCHANGED in run(*options, preset="child.toml"), name
         change()
         assert UNCHANGED not in run(*options, preset="child.toml"), name
+    expected = SUBMISSION.read_bytes()
+    for change in (SUBMISSION.unlink, lambda: edit(SUBMISSION, "1", "2")):
+        change()
+        run(*options, preset="child.toml")
+        assert SUBMISSION.read_bytes() == expected
     assert UNCHANGED not in run(*options, "--seed", 1, preset="child.toml")
 
 
 def test_damaged_cache_entries_are_rebuilt(run):
     run("--until", "submission")
     expected = SUBMISSION.read_bytes()
-    for pattern in ("features/*.pack", "folds/*.pack", "fits/mf-*"):
+    for pattern in ("features/*.pack", "fits/mf-*"):
         path = next(Path("build").glob(pattern))
         path.write_bytes(path.read_bytes()[:100])
     assert "Fits: 1 to run" in run("--until", "submission")
@@ -163,7 +159,7 @@ def test_an_input_is_never_written_over(run):
         shutil.copy(path, SUBMISSION.parent)
     Path("submissions/test.csv").rename(SUBMISSION)
     Path("submissions/competition.toml").write_text('[test]\nfile = "submission.csv"')
-    with pytest.raises(UserError, match="one of the run's inputs"):
+    with pytest.raises(UserError, match="one of the inputs"):
         run(data="submissions")
     assert SUBMISSION.read_bytes() == Path("data/test.csv").read_bytes()
 
@@ -205,8 +201,8 @@ def test_compile_leaves_no_loop_for_fast_to_compile(project, start):
     script = """
 import gc, numba
 from pathlib import Path
-from ratecraft.pipeline.commands import run as stages
-from ratecraft.pipeline.commands import compile as warmup
+from ratecraft.pipeline.commands.compile import compile_loops
+from ratecraft.pipeline.commands.run import run
 from ratecraft.pipeline.settings.options import Options
 from ratecraft.pipeline.settings.options import Stage
 
@@ -214,9 +210,9 @@ def loops():
     kind = numba.core.dispatcher.Dispatcher
     return sum(len(each.signatures) for each in gc.get_objects() if issubclass(type(each), kind))
 
-warmup.compile_loops()
+compile_loops()
 before = loops()
-stages.run(Options(Path("data"), preset="fast", until=Stage.SUBMISSION))
+run(Options(Path("data"), preset="fast", until=Stage.SUBMISSION))
 assert loops() == before > 0
 """
     process = start("-c", script, program=sys.executable)

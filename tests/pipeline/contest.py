@@ -5,7 +5,7 @@ import pandas as pd
 from typer.testing import CliRunner
 
 from ratecraft.pipeline.cli import app
-from ratecraft.pipeline.commands import run as stages
+from ratecraft.pipeline.commands.run import run as run_stages
 from ratecraft.pipeline.settings.options import Options, Stage
 
 RIDGE = 'ridge = { kind = "sklearn.linear_model.Ridge" }'
@@ -42,7 +42,7 @@ def run(folder, models="", head="folds = 3", until=Stage.SUBMISSION, data="data"
     if not (folder / data).exists():
         write_data(folder / data)
     preset = str(write_preset(folder, models, head))
-    return stages.run(
+    return run_stages(
         Options(folder / data, folder / "out", preset, jobs=1, seed=seed, until=until)
     )
 

@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from ratecraft.pipeline.members.search import MOST_REPEATS
 from ratecraft.pipeline.commands import tune as tuning
 from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.settings import preset
@@ -71,7 +72,7 @@ def test_settings_that_fail_or_do_worse_leave_the_model_as_it_was(tmp_path):
 
 def test_a_search_ends_when_its_space_is_used_up(tmp_path):
     printed = tune(tmp_path, RIDGE.format(1, [2, 4, "linear"]), "--minutes", 1)
-    assert tuning.MOST_REPEATS < printed.count(", trial ") < 3 * tuning.MOST_REPEATS
+    assert MOST_REPEATS < printed.count(", trial ") < 3 * MOST_REPEATS
 
 
 def test_a_built_in_model_is_searched_in_its_own_space(tmp_path):
@@ -101,3 +102,9 @@ def test_an_edited_preset_is_not_replaced(tmp_path):
 def test_mistakes_are_named(tmp_path, models, options, message):
     with pytest.raises(UserError, match=message):
         tune(tmp_path, models, "--trials", 2, *options)
+
+
+def test_the_best_settings_of_a_search_on_other_folds_are_tried_first(tmp_path):
+    tune(tmp_path, POOR, "--trials", 6)
+    best = tuned(tmp_path)["ridge"].settings["alpha"]
+    assert re.search(rf"trial 2: \S+  alpha={best}\n", tune(tmp_path, POOR, "--trials", 2, "--seed", 1))

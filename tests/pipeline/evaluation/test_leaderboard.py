@@ -83,7 +83,7 @@ def test_damaged_and_later_records_are_left_out_and_left_alone(tmp_path, capsys)
     run(tmp_path)
     run(tmp_path, RIDGE)
     folder = tmp_path / "out" / "history"
-    later = (folder / "run-0002.toml").read_text().replace("format = 1", "format = 99")
+    later = (folder / "run-0002.toml").read_text().replace("format = 2", "format = 99")
     (folder / "run-0002.toml").write_text(later)
     (folder / "run-0003.toml").write_text("[record")
     run(tmp_path, RIDGE)

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from ratecraft.pipeline.evaluation.metrics import RMSE
 from ratecraft.pipeline.evaluation import paired
 
 
@@ -19,13 +20,13 @@ def trial(rng, users, handicap=0.0):
 @pytest.mark.parametrize("users", [40, 500])
 def test_equally_good_models_are_called_different_one_time_in_twenty(users):
     rng = np.random.default_rng(0)
-    verdicts = [paired.difference(*trial(rng, users)).verdict for _ in range(2000)]
+    verdicts = [paired.difference(RMSE, *trial(rng, users)).verdict for _ in range(2000)]
     assert 0.03 < np.isin(verdicts, ["better", "worse"]).mean() < 0.065
 
 
 def test_a_real_difference_is_found():
     rng = np.random.default_rng(0)
-    assert {paired.difference(*trial(rng, 2000, 0.2)).verdict for _ in range(20)} == {"worse"}
+    assert {paired.difference(RMSE, *trial(rng, 2000, 0.2)).verdict for _ in range(20)} == {"worse"}
 
 
 def test_the_margin_agrees_with_a_bootstrap_over_users():
@@ -34,11 +35,11 @@ def test_the_margin_agrees_with_a_bootstrap_over_users():
     drawn = rng.integers(1000, size=(2000, 1000))
     rows = counts[drawn].sum(axis=1)
     differences = np.sqrt(first[drawn].sum(1) / rows) - np.sqrt(second[drawn].sum(1) / rows)
-    margin = paired.difference(first, second, counts).margin
+    margin = paired.difference(RMSE, first, second, counts).margin
     assert margin == pytest.approx(1.96 * differences.std(), rel=0.07)
 
 
 def test_one_user_gives_a_difference_but_no_margin():
-    estimate = paired.difference(np.array([16.0]), np.array([4.0]), np.array([4]))
+    estimate = paired.difference(RMSE, np.array([16.0]), np.array([4.0]), np.array([4]))
     assert estimate.value == 1
     assert np.isnan(estimate.margin)

@@ -8,7 +8,8 @@ from threadpoolctl import threadpool_info
 
 from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.execution import memory
-from ratecraft.pipeline.execution.workers import Task, Workers
+from ratecraft.pipeline.execution.tasks import Task, bundles
+from ratecraft.pipeline.execution.workers import Workers
 from ratecraft.pipeline.store.cache import Cache
 
 
@@ -26,7 +27,7 @@ def most_at_once(tmp_path, jobs):
         running.remove(n)
         return seen
 
-    return max(Workers(Cache(tmp_path), jobs).run(tasks_of(count, 4), None))
+    return max(Workers(Cache(tmp_path), jobs).run(tasks_of(count, 4), None).values())
 
 
 def test_results_keep_their_order_and_are_computed_once(tmp_path):
@@ -37,8 +38,8 @@ def test_results_keep_their_order_and_are_computed_once(tmp_path):
         return shared + n
 
     workers = Workers(Cache(tmp_path), 2)
-    assert workers.run(tasks_of(add, 3), 10) == [10, 11, 12]
-    assert workers.run(tasks_of(add, 4), 10) == [10, 11, 12, 13]
+    assert list(workers.run(tasks_of(add, 3), 10).values()) == [10, 11, 12]
+    assert list(workers.run(tasks_of(add, 4), 10).values()) == [10, 11, 12, 13]
     assert sorted(calls) == [0, 1, 2, 3]
 
 
@@ -86,7 +87,7 @@ def test_every_library_has_one_thread_in_a_fit(tmp_path):
     def threads(shared, n):
         return [pool["num_threads"] for pool in threadpool_info()]
 
-    for counts in Workers(Cache(tmp_path), 2).run(tasks_of(threads, 3), None):
+    for counts in Workers(Cache(tmp_path), 2).run(tasks_of(threads, 3), None).values():
         assert set(counts) == {1}
 
 
@@ -102,3 +103,9 @@ def test_an_error_does_not_wait_for_other_fits(tmp_path):
         Workers(Cache(tmp_path), 2).run(tasks_of(fit, 2), None)
     assert not ended
     release.set()
+
+
+@pytest.mark.parametrize(("threads", "sizes"), [(2, [3, 3]), (3, [1] * 6)])
+def test_a_bundle_is_taken_apart_rather_than_leave_threads_idle(threads, sizes):
+    tasks = [Task("task", f"fits/{n}", len, bundle=str(n % 2)) for n in range(6)]
+    assert list(map(len, bundles(tasks, threads))) == sizes

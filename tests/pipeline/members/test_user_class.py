@@ -6,12 +6,13 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from ratecraft.pipeline import members
 from ratecraft.pipeline.errors import UserError
-from ratecraft.pipeline.members import built_in as catalogue
+from ratecraft.pipeline.members.base import Setup
 from ratecraft.pipeline.settings import preset
 from tests.pipeline.contest import RIDGE, board, command, run, write_data, write_preset
 
-DOCS = Path(__file__).parents[2] / "docs" / "own-models.md"
+DOCS = Path(__file__).parents[3] / "docs" / "own-models.md"
 MINE = 'mine = { kind = "models.Mine" }'
 MODULE = """\
 from amounts import STRETCH
@@ -30,6 +31,10 @@ def module(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", [*sys.path])
     (tmp_path / "models.py").write_text(MODULE)
     (tmp_path / "amounts.py").write_text("STRETCH = 1.5\n")
+
+
+def member(name, path):
+    return members.build(name, preset.load(str(path)).models[name], Setup(None, 0))
 
 
 def test_the_example_in_the_docs(tmp_path):
@@ -72,21 +77,35 @@ def test_an_edit_retrains_that_model_alone(tmp_path, capsys):
     assert len(scores) == 3
 
 
-def test_predict_fits_it_again_unless_its_code_has_changed(tmp_path):
+def test_predict_fits_it_again_from_the_named_preset_unless_its_code_has_changed(tmp_path):
     run(tmp_path, f'{MINE}\n[blend]\nmembers = ["mine"]')
     out, to = tmp_path / "out", tmp_path / "scored.csv"
-    arguments = "predict", tmp_path / "data" / "test.csv", "--out", out, "--to", to
-    assert "Fitting mine again" in command(*arguments)
-    assert to.read_bytes() == (out / "submissions" / "submission.csv").read_bytes()
+    arguments = "predict", tmp_path / "data" / "test.csv", "--out", out, "--to", to, "--preset"
+    for named in (tmp_path / "mine.toml", out / "history" / "run-0001.toml"):
+        assert "Fitting mine again" in command(*arguments, named)
+        assert to.read_bytes() == (out / "submissions" / "submission.csv").read_bytes()
+    other = write_preset(tmp_path, MINE.replace(" }", ", ids = true }"), name="other")
+    with pytest.raises(UserError, match="Add --preset with the run's preset"):
+        command(*arguments, other)
     (tmp_path / "amounts.py").write_text("STRETCH = 0\n")
     with pytest.raises(UserError, match="has changed since the run"):
-        command(*arguments)
+        command(*arguments, tmp_path / "mine.toml")
+
+
+def test_a_saved_run_neither_names_nor_runs_the_users_code(tmp_path):
+    run(tmp_path, f'{MINE}\n[blend]\nmembers = ["mine"]')
+    stored = (tmp_path / "out" / "build" / "saved-run.zip").read_bytes()
+    assert [w for w in (b"Mine", b"models.", b"ratecraft.", bytes(tmp_path)) if w in stored] == []
+    (tmp_path / "models.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    rows = tmp_path / "data" / "test.csv"
+    with pytest.raises(UserError, match="a model of your own"):
+        command("predict", rows, "--out", tmp_path / "out", "--to", tmp_path / "scored.csv")
+    assert not (tmp_path / "ran").exists()
 
 
 def test_a_cluster_is_sent_the_code_itself(tmp_path):
     cloudpickle = pytest.importorskip("cloudpickle")
-    spec = preset.load(str(write_preset(tmp_path, MINE))).models["mine"]
-    sent = cloudpickle.dumps(catalogue.build("mine", spec, 0).regressor)
+    sent = cloudpickle.dumps(member("mine", write_preset(tmp_path, MINE)).model.regressor)
     code = (
         "import pickle, sys; model = pickle.load(sys.stdin.buffer); model.mean = 1;"
         "print(model.predict({'user_offset': 1, 'item_offset': 1}))"
@@ -95,12 +114,12 @@ def test_a_cluster_is_sent_the_code_itself(tmp_path):
 
 
 def test_files_are_found_beside_the_preset_that_names_them(tmp_path):
-    base = write_preset(tmp_path, 'mine = { kind = "models.py:Mine" }')
+    write_preset(tmp_path, 'mine = { kind = "models.py:Mine" }')
     (tmp_path / "elsewhere").mkdir()
     child = tmp_path / "elsewhere" / "child.toml"
     child.write_text('extends = "../mine.toml"')
-    expected = {child, base, tmp_path / "models.py", tmp_path / "amounts.py"}
-    assert set(catalogue.files_read(preset.load(str(child)))) > expected
+    expected = {tmp_path / "models.py", tmp_path / "amounts.py"}
+    assert set(member("mine", child).files) == expected
 
 
 def test_pipelines_and_lightgbm_get_the_seed_and_one_thread(tmp_path):
@@ -114,12 +133,12 @@ def test_pipelines_and_lightgbm_get_the_seed_and_one_thread(tmp_path):
     )
     results = run(tmp_path, models)
     assert (results.entry("a").test == results.entry("b").test).all()
-    assert catalogue.build("boosted", results.preset.models["boosted"], 0).regressor.n_jobs == 1
+    assert member("boosted", tmp_path / "mine.toml").model.regressor.n_jobs == 1
     assert board(tmp_path).rmse["boosted"] < board(tmp_path).rmse["user_mean"]
 
 
 def test_a_rating_model_subclass_is_given_the_rows(tmp_path):
-    (tmp_path / "models.py").write_text("from models.means import Mean\nclass Mine(Mean): pass\n")
+    (tmp_path / "models.py").write_text("from ratecraft.models.means import Mean\nclass Mine(Mean): pass\n")
     run(tmp_path, 'mine = { kind = "models.Mine", by = "item" }')
     submissions = tmp_path / "out" / "submissions"
     assert pd.read_csv(submissions / "mine.csv").equals(pd.read_csv(submissions / "item_mean.csv"))

@@ -6,8 +6,8 @@ import subprocess
 import pandas as pd
 import pytest
 
-from ratecraft.pipeline.report import effects as drivers
-from ratecraft.pipeline.report import publishing as reporting
+from ratecraft.pipeline.report import effects
+from ratecraft.pipeline.report import ranking
 from ratecraft.pipeline.report.diagnostics import Diagnostics
 from ratecraft.pipeline.settings.options import Stage
 from tests.pipeline.contest import AGE_EFFECT, FAN_EFFECT, RIDGE, board, run, write_data
@@ -32,7 +32,7 @@ def rank(out, name):
     (out / "reports" / "ranking_curves.csv").write_text(
         "metric,model,length,value\n" + "".join(curves)
     )
-    reporting.publish_ranking(out, name, synthetic=False)
+    ranking.write(out, name, synthetic=False)
 
 
 def page(folder):
@@ -71,7 +71,7 @@ def test_users_text_stays_text(reported):
 
 
 def test_the_drivers_are_the_planted_ones(reported):
-    found = {effect.label: effect.size for effect in drivers.effects(reported[1])["users"]}
+    found = {effect.label: effect.size for effect in effects.effects(reported[1])["users"]}
     assert found == pytest.approx({MARKUP: FAN_EFFECT, "age": AGE_EFFECT}, abs=0.25)
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.saved import run as saved
-from ratecraft.pipeline.store import packing
+from ratecraft.pipeline.store import archive
 from tests.pipeline.contest import RIDGE, command, run, write_data
 
 
@@ -18,14 +18,14 @@ def finished(tmp_path_factory):
     results = run(
         folder, f'{RIDGE}\nfm = {{ rank = 4 }}\ngaussian = {{}}\n[blend]\nmethod = "mean"'
     )
-    assert results.blend.used() == ["ridge", "fm", "gaussian"]
+    assert results.blended.blend.used() == ["ridge", "fm", "gaussian"]
     return folder, truth
 
 
 def predict(folder, rows, *options):
     rows.to_csv(folder / "rows.csv", index=False)
-    to = folder / "scored.csv"
-    command("predict", folder / "rows.csv", "--out", folder / "out", "--to", to, *options)
+    to, named = folder / "scored.csv", ("--preset", folder / "mine.toml")
+    command("predict", folder / "rows.csv", "--out", folder / "out", "--to", to, *named, *options)
     return pd.read_csv(to)
 
 
@@ -58,6 +58,7 @@ def test_new_users_are_predicted_from_their_side_rows(finished):
 def test_a_file_of_strangers_is_predicted_and_pointed_out(finished):
     folder, _ = finished
     options = "predict", folder / "rows.csv", "--out", folder / "out", "--to", folder / "new.out"
+    options += "--preset", folder / "mine.toml"
     (folder / "rows.csv").write_text("user,item\nu500,3\n")
     assert "No user id matches any of the run's" in command(*options)
     (folder / "new.csv").write_text("user,fan,age,shoe\nu500,1,25,42\n")
@@ -67,7 +68,7 @@ def test_a_file_of_strangers_is_predicted_and_pointed_out(finished):
 def test_saving_leaves_the_models_on_disk(tmp_path):
     results = run(tmp_path, 'mf = { rank = 3000, epochs = 1 }\n[blend]\nmembers = ["mf"]')
     tracemalloc.start()
-    saved.save(results)
+    saved.save(results, 0, tmp_path / "out")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < (tmp_path / "out" / saved.PATH).stat().st_size * 0.7
@@ -109,8 +110,8 @@ def test_intervals_are_wider_where_less_is_known(finished):
             lambda content: content[:5000] + bytes([content[5000] ^ 1]) + content[5001:],
             "is damaged",
         ),
-        (lambda _: packing.pack(["something else"]), "is damaged"),
-        (lambda _: packing.pack({"format": saved.FORMAT + 1, "run": b""}), "later Ratecraft"),
+        (lambda _: archive.pack(["something else"]).source, "is damaged"),
+        (lambda _: archive.pack({"format": saved.FORMAT + 1}).source, "later Ratecraft"),
     ],
 )
 def test_a_damaged_or_later_saved_run_is_refused(finished, tmp_path, change, message):
@@ -128,14 +129,25 @@ def test_the_saved_run_is_all_that_is_needed(finished, tmp_path):
         predict(tmp_path, rows)
     (tmp_path / "out" / "build").mkdir(parents=True)
     shutil.copy(finished[0] / "out" / saved.PATH, tmp_path / "out" / saved.PATH)
+    shutil.copy(finished[0] / "mine.toml", tmp_path)
     assert predict(tmp_path, rows).equals(predict(finished[0], rows))
 
 
-@pytest.mark.parametrize("name", ["test.csv", "train.csv"])
-def test_no_input_is_written_over(finished, name):
-    data, out = finished[0] / "data", finished[0] / "out"
+@pytest.mark.parametrize("name", ["data/test.csv", "data/train.csv", "mine.toml", "out/build/saved-run.zip"])
+def test_only_predictions_are_ever_written_over(finished, name):
+    folder, _ = finished
+    before = (folder / name).read_bytes()
+    with pytest.raises(UserError, match="exists, and is not as Ratecraft wrote it"):
+        command("predict", folder / "data/test.csv", "--out", folder / "out", "--to", folder / name)
+    assert (folder / name).read_bytes() == before
+
+
+def test_nor_are_predictions_that_are_being_read(finished):
+    folder, _ = finished
+    predict(folder, pd.DataFrame({"user": [1], "item": [1]}))
+    options = "--out", folder / "out", "--preset", folder / "mine.toml"
     with pytest.raises(UserError, match="one of the inputs"):
-        command("predict", data / "test.csv", "--out", out, "--to", data / name)
+        command("predict", folder / "scored.csv", "--to", folder / "scored.csv", *options)
 
 
 def test_a_step_size_that_diverges_is_named_and_nothing_is_saved(tmp_path):

@@ -27,7 +27,7 @@ def test_a_preset_changes_adds_and_drops_models_of_the_one_it_extends(tmp_path):
 def test_a_written_preset_reads_back_the_same(tmp_path, name):
     original = preset.load(name)
     again = load(tmp_path, preset.dumps(original, tmp_path))
-    unwritten = {"name": True, "files": True, "models": {"__all__": {"found_in"}}}
+    unwritten = {"name": True, "models": {"__all__": {"found_in"}}}
     assert again.model_dump(exclude=unwritten) == original.model_dump(exclude=unwritten)
 
 

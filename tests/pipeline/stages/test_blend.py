@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
+from ratecraft.pipeline.evaluation.metrics import RMSE
 from ratecraft.pipeline.stages import blend as blending
 from ratecraft.pipeline.stages import postprocess as postprocessing
-from ratecraft.pipeline.validation.known import Experience
+from ratecraft.pipeline.validation.known_ratings import KnownRatings
 
 COUNT, WIDE = 4000, (-100.0, 100.0)
 PARTS, KNOWN = np.arange(COUNT) % 5, np.zeros(COUNT, int)
@@ -32,20 +33,20 @@ def test_the_blends_score_is_cross_validated():
     ratings, *useless = noise(201)
     predictions = {str(n): 10 * column for n, column in enumerate(useless)}
     blend, validated = blending.fit_weights(predictions, ratings, KNOWN, PARTS, WIDE)
-    in_sample = blending.rmse(blend.apply(predictions, KNOWN), ratings)
-    assert in_sample < ratings.std() < blending.rmse(validated, ratings)
+    in_sample = RMSE.score(blend.apply(predictions, KNOWN), ratings)
+    assert in_sample < ratings.std() < RMSE.score(validated, ratings)
 
 
 def test_the_blend_is_never_worse_than_its_best_member():
     ratings, other = noise(2)
     members = {"exact": ratings, "other": other}
     blend, validated = blending.fit_weights(members, ratings, KNOWN, PARTS, WIDE)
-    assert (blend.used(), blending.rmse(validated, ratings)) == (["exact"], 0)
+    assert (blend.used(), RMSE.score(validated, ratings)) == (["exact"], 0)
 
 
 def test_the_published_rule():
     counts = np.array([2, 2, 2, 2, 2, 0])
-    known = Experience(counts, counts, np.where(counts, 40, np.inf), np.where(counts, 60, -np.inf))
+    known = KnownRatings(counts, counts, np.where(counts, 40, np.inf), np.where(counts, 60, -np.inf))
     adjusted = postprocessing.minmax(np.array([30, 35, 65, 70, 120, 10.0]), known, (0, 100), 0.3)
     assert adjusted.tolist() == pytest.approx([33, 35, 65, 67, 88, 10])
 
@@ -54,8 +55,8 @@ def test_the_published_rule():
 def test_the_rules_strength_is_fitted_and_may_be_zero(planted, fitted):
     predictions, rest = 20 * noise(2)
     ones = np.ones(COUNT)
-    known = Experience(ones, ones, -5 * ones, 5 * ones)
+    known = KnownRatings(ones, ones, -5 * ones, 5 * ones)
     ratings = postprocessing.minmax(predictions, known, WIDE, planted) + rest / 10
     strength, adjusted = postprocessing.fit_strength(predictions, ratings, known, PARTS, WIDE)
     assert strength == pytest.approx(fitted, abs=0.02)
-    assert blending.rmse(adjusted, ratings) <= blending.rmse(predictions, ratings)
+    assert RMSE.score(adjusted, ratings) <= RMSE.score(predictions, ratings)

@@ -72,7 +72,7 @@ def test_taking_the_folder_sweeps_partial_files_but_not_when_nested(tmp_path):
 
 def test_a_second_taker_says_so_and_waits(tmp_path, monkeypatch):
     waiting, entered = threading.Event(), threading.Event()
-    monkeypatch.setattr(outputs, "note", lambda line: waiting.set())
+    monkeypatch.setattr(outputs, "say", lambda line: waiting.set())
 
     def second():
         with outputs.taking(tmp_path):

@@ -11,7 +11,7 @@ SEGMENTS = ("known", "new user", "new item")
 
 
 @dataclass(frozen=True)
-class Experience:
+class KnownRatings:
     """Rating counts, and the user's lowest and highest rating (infinite without any).
 
     The arrays are per id as counted, and per row after :meth:`of`.
@@ -23,7 +23,7 @@ class Experience:
     highest: np.ndarray
 
     @classmethod
-    def counted(cls, problem: Problem, fold: int | None = None) -> "Experience":
+    def counted(cls, problem: Problem, fold: int | None = None) -> "KnownRatings":
         ratings = problem.visible(fold)
         rated = ~np.isnan(ratings)
         rows = problem.rows
@@ -35,7 +35,7 @@ class Experience:
         return cls(np.bincount(users, minlength=rows.n_users), items, lowest, highest)
 
     @classmethod
-    def out_of_fold(cls, problem: Problem) -> "Experience":
+    def out_of_fold(cls, problem: Problem) -> "KnownRatings":
         """Per training row, from the ratings that its fold's models saw."""
         train = problem.train
         columns = np.zeros((4, len(train)))
@@ -44,16 +44,16 @@ class Experience:
             columns[:, scored] = list(vars(cls.counted(problem, fold).of(train[scored])).values())
         return cls(*columns)
 
-    def of(self, rows: Rows) -> "Experience":
-        return Experience(
+    def of(self, rows: Rows) -> "KnownRatings":
+        return KnownRatings(
             self.user_count[rows.user],
             self.item_count[rows.item],
             self.lowest[rows.user],
             self.highest[rows.user],
         )
 
-    def __getitem__(self, which: np.ndarray) -> "Experience":
-        return Experience(*(column[which] for column in vars(self).values()))
+    def __getitem__(self, which: np.ndarray) -> "KnownRatings":
+        return KnownRatings(*(column[which] for column in vars(self).values()))
 
     @property
     def segment(self) -> np.ndarray:

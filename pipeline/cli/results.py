@@ -1,0 +1,70 @@
+"""Commands that use and compare the results of runs."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ratecraft.pipeline.cli.arguments import Data, Jobs, Out, Preset, Scheduler, Seed, Split, share, with_home
+from ratecraft.pipeline.errors import UserError
+from ratecraft.pipeline.settings.options import Options, Stage
+from ratecraft.pipeline.terminal import say
+
+app = typer.Typer()
+
+
+@app.command()
+def predict(
+    rows: Annotated[
+        Path, typer.Argument(help="Rows to score, laid out like the test file.", callback=with_home)
+    ],
+    to: Annotated[Path, typer.Option(help="The file to write.", callback=with_home)],
+    out: Out = Path(),
+    side: Annotated[
+        list[Path] | None, typer.Option(help="New rows for one of the side tables. Repeatable.")
+    ] = None,
+    interval: Annotated[
+        float | None,
+        typer.Option(
+            help="Add the columns lower and upper, to hold this share of ratings, as 0.9.",
+            callback=share,
+        ),
+    ] = None,
+    preset: Annotated[
+        str | None,
+        typer.Option(help="The run's preset, if it has models of your own.", callback=with_home),
+    ] = None,
+) -> None:
+    """Score new rows with the models that a run saved."""
+    from ratecraft.pipeline.commands.predict import predict
+
+    predict(rows, side or [], out, to, interval, preset)
+
+
+@app.command()
+def leaderboard(out: Out = Path()) -> None:
+    """Rank the entries of all runs so far, and tell real gains from noise."""
+    from ratecraft.pipeline.commands.leaderboard import show_history
+
+    show_history(out)
+
+
+@app.command()
+def score(
+    submissions: Annotated[list[Path], typer.Argument(help="Submission files, from any tool.")],
+    solution: Annotated[Path, typer.Option(help="The true ratings.")],
+) -> None:
+    """Check submission files, and rank them by public and private RMSE."""
+    from ratecraft.pipeline.commands.score import score
+
+    score(submissions, solution)
+
+
+@app.command()
+def clean(out: Out = Path()) -> None:
+    """Remove the cache, saved models and reports. Submissions, history and your files stay."""
+    from ratecraft.pipeline.store import outputs
+
+    say(f"Removed {outputs.clean(out)} files.")
+
+
