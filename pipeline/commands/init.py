@@ -8,11 +8,12 @@ from typing import Any
 
 import tomli_w
 
-from ratecraft.pipeline.competition.competition import open_source, read_competition
+from ratecraft.pipeline.competition.competition import read_competition
+from ratecraft.pipeline.competition.source import open_path
+from ratecraft.pipeline.datasets.loading import recognised
 from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.reading.folder import Folder
-from ratecraft.pipeline.reading.sources import DESCRIPTION_FILE
-from ratecraft.pipeline.settings.description import Description, OpenChoice
+from ratecraft.pipeline.settings.description import DESCRIPTION_FILE, Description, OpenChoice
 from ratecraft.pipeline.store import files
 from ratecraft.pipeline.terminal import note, printable
 
@@ -31,14 +32,17 @@ def write_description(source: Path, split: str | None = None, to: Path | None = 
         raise UserError(f"{to}: the description's name must end in .toml.")
     if to.exists() or to.is_symlink():
         raise UserError(f"{to} already exists. Edit it, or move it away to start again.")
-    folder, description = open_source(source)
+    opened = open_path(source)
+    folder, found = opened.folder, dict(opened.description)
     text, unsettled = PREAMBLE, ""
     try:
-        read_competition(folder, description, split)
+        opened = recognised(opened)
+        found.update(opened.description)
+        read_competition(opened, split, found.update)
     except OpenChoice as choice:
         unsettled = f"{choice.problem} {choice.advice}"
     except UserError as error:
-        if description.train is None:
+        if found["train"] is None:
             raise
         unsettled = str(error)  # a setting may be the remedy, so the file is needed all the more
     if unsettled:
@@ -46,7 +50,7 @@ def write_description(source: Path, split: str | None = None, to: Path | None = 
         text += "#\n" + "".join(f"# {line}\n" for line in lines)
         note(f"Still to settle: {unsettled}")
     data = os.path.relpath(Path(folder.name).resolve(), to.parent.resolve())
-    description.data = Path(data).as_posix()
+    description = opened.description.but(**found | {"data": Path(data).as_posix()})
     try:
         files.write(to, f"{text}\n{tomli_w.dumps(_settings(description, folder))}")
     except OSError as error:
@@ -58,7 +62,7 @@ def write_description(source: Path, split: str | None = None, to: Path | None = 
 
 def _settings(description: Description, folder: Folder) -> dict[str, Any]:
     """The settings worth editing, without what the files themselves will say again."""
-    settings = description.model_dump(exclude_defaults=True, exclude={"remembered"})
+    settings = description.model_dump(exclude_defaults=True)
     settings["validation"] = description.validation.model_dump(exclude_none=True)
     settings.setdefault("roles", {})
     if settings.get("test") is False:

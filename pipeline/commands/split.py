@@ -1,20 +1,20 @@
 """``ratecraft split``: labelled data becomes a competition, with its solution kept apart."""
 
-from pathlib import Path, PurePosixPath
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import tomli_w
 
 from ratecraft.pipeline.commands.score import PARTS, USAGE
-from ratecraft.pipeline.competition.competition import open_source, read_competition
+from ratecraft.pipeline.competition.competition import read_competition
+from ratecraft.pipeline.competition.ratings import rated_rows
+from ratecraft.pipeline.competition.source import open_path
 from ratecraft.pipeline.datasets import demo
+from ratecraft.pipeline.datasets.loading import recognised
 from ratecraft.pipeline.errors import UserError
-from ratecraft.pipeline.reading.folder import Folder
-from ratecraft.pipeline.reading.names import plain
-from ratecraft.pipeline.reading.numbers import read_numbers
-from ratecraft.pipeline.reading.sources import DESCRIPTION_FILE
-from ratecraft.pipeline.settings.description import Description, FileSpec
+from ratecraft.pipeline.settings.description import DESCRIPTION_FILE, Description, FileSpec, plain
 from ratecraft.pipeline.store import files
 from ratecraft.pipeline.terminal import say
 
@@ -30,13 +30,13 @@ def split(
         raise UserError(f"--by takes one of {', '.join(WAYS)}, not {by!r}.")
     if to.exists() and (not to.is_dir() or any(to.iterdir())):
         raise UserError(f"{to} is in use. Give --to a new or empty folder.")
-    if source:
-        folder, description = open_source(source)
-    else:
-        folder, description = Folder("The demo", demo.generate()[0]), Description(name=demo.NAME)
+    opened = open_path(source) if source else demo.source()[0]
+    folder = opened.folder
     if folder.root and to.resolve().is_relative_to(folder.root.resolve()):
         raise UserError(f"{to} is inside the data, where later runs would find the solution.")
-    roles = read_competition(folder, description, None).data.train.roles
+    opened, found = recognised(opened), dict[str, Any]()
+    competition = read_competition(opened, None, found.update)
+    description, roles = opened.description.but(**found), competition.data.train.roles
     rng = np.random.default_rng(seed)
     pair = roles.groupby(["user", "item"], sort=False).ngroup().to_numpy()
     hidden = _hidden(roles, pair, by, test_share, rng)
@@ -44,8 +44,9 @@ def split(
     if hidden.all() or public.all() or not public.any():
         raise UserError(f"{len(roles):,} ratings are too few for these shares, split by {by}.")
 
-    cells, spec, rating = _cells(folder, description), description.train, description.roles.rating
-    assert spec is not None
+    spec, rating = competition.schema.train, competition.schema.roles.rating
+    table = rated_rows(folder.read(found["train"]).renamed(spec.columns), rating, spec.unrated)
+    cells = pd.DataFrame({name: table.text(name) for name in table.columns})
     row = "id"
     while row.replace("_", "") in map(plain, cells):
         row = f"row_{row}"
@@ -57,16 +58,17 @@ def split(
     contents = {
         TRAIN: _csv(cells[~hidden]),
         TEST: _csv(asked),
-        SAMPLE: _csv(asked[[row]].assign(**{str(rating): f"{truth[~hidden].mean():.6g}"})),
+        SAMPLE: _csv(asked[[row]].assign(**{rating: f"{truth[~hidden].mean():.6g}"})),
     }
-    for side in description.sides or ():
-        file = folder.use(side.file)
-        side.encoding = side.encoding or folder.guessed.get(side.file)
-        side.file = PurePosixPath(file.base).name
-        while side.file in contents:
-            side.file = f"side_{side.file}"
-        contents[side.file] = file.read()
-    contents[DESCRIPTION_FILE] = _described(description, row, by)
+    sides = []
+    for side in found["sides"]:
+        file = folder.file(side.file)
+        name = file.base
+        while name in contents:
+            name = f"side_{name}"
+        contents[name] = file.read()
+        sides.append(side.but(file=name, encoding=side.encoding or folder.read(side).code_page))
+    contents[DESCRIPTION_FILE] = _described(description.but(sides=sides), spec, row, by)
     for name, content in contents.items():
         files.write(to / "data" / name, content)
     solution = {row: asked[row], rating: truth[hidden], USAGE: np.where(public, *PARTS)}
@@ -99,25 +101,13 @@ def _drawn(codes: np.ndarray, share: float, rng: np.random.Generator) -> np.ndar
     return (rng.permutation(len(distinct)) < round(share * len(distinct)))[codes]
 
 
-def _cells(folder: Folder, description: Description) -> pd.DataFrame:
-    """The rated rows of the training file, as typed."""
-    spec = description.train
-    assert spec is not None and spec.columns and description.roles.rating
-    table = folder.read(spec).renamed(spec.columns)
-    table = table.take(
-        np.flatnonzero(~np.isin(read_numbers(table, description.roles.rating), spec.unrated))
-    )
-    return pd.DataFrame({name: table.text(name) for name in table.columns})
-
-
 def _csv(table: pd.DataFrame) -> bytes:
     return table.to_csv(index=False, lineterminator="\n").encode()
 
 
-def _described(description: Description, row: str, by: str) -> bytes:
+def _described(description: Description, train: FileSpec, row: str, by: str) -> bytes:
     """The source's description, so that the new files are read as the old ones were."""
-    assert description.train is not None
-    notation = description.train.model_dump(include={"decimal", "day_first"}, exclude_none=True)
+    notation = train.model_dump(include={"decimal", "day_first"}, exclude_none=True)
     kept = {
         "layout": True,
         "scale": True,

@@ -5,6 +5,7 @@ import pandas as pd
 
 from ratecraft.features.tables import SideTable
 from ratecraft.pipeline.competition.roles import check_twins, head, in_named_order, is_time
+from ratecraft.pipeline.competition.schema import SettledRoles
 from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.reading.ids import (
     among,
@@ -13,15 +14,15 @@ from ratecraft.pipeline.reading.ids import (
     pair_patterns,
     split_pairs,
 )
-from ratecraft.pipeline.reading.names import ROLE_NAMES, likeliest, plain
+from ratecraft.pipeline.reading.names import ROLE_NAMES, likeliest
 from ratecraft.pipeline.reading.table import Table
-from ratecraft.pipeline.settings.description import OpenChoice, Roles
+from ratecraft.pipeline.settings.description import OpenChoice, plain
 
 FEWEST_TO_TELL = 20  # test rows, below which ids may fit the other way round by chance
 REPEATING = 1.5  # ratings per id, above which a test file should share ids with the training file
 
 
-def align(test: Table, roles: Roles, train_columns: list[str]) -> Table:
+def align(test: Table, roles: SettledRoles, train_columns: list[str]) -> Table:
     """The rows under the training file's column names."""
     if not test.has_header and test.columns[0] == "column_1":
         return test.renamed(_by_position(test, roles, train_columns))
@@ -37,11 +38,11 @@ def align(test: Table, roles: Roles, train_columns: list[str]) -> Table:
     return test.renamed(renames.get(name, name) for name in test.columns)
 
 
-def _by_position(test: Table, roles: Roles, train_columns: list[str]) -> list[str]:
+def _by_position(test: Table, roles: SettledRoles, train_columns: list[str]) -> list[str]:
     unrated = [name for name in train_columns if name != roles.rating]
     if unrated[-1] == roles.time and not is_time(test, test.columns[-1]):
-        unrated[-1] = str(roles.rating)
-    for names in (unrated, train_columns, [str(roles.user), str(roles.item)], [roles.pair or "id"]):
+        unrated[-1] = roles.rating
+    for names in (unrated, train_columns, [roles.user, roles.item], [roles.pair or "id"]):
         if len(names) == len(test.columns):
             return names
     raise UserError(
@@ -50,20 +51,19 @@ def _by_position(test: Table, roles: Roles, train_columns: list[str]) -> list[st
     )
 
 
-def find_test_ids(test: Table, roles: Roles, trained: pd.DataFrame) -> None:
-    """Find the test file's row id or, where it has no user and item columns, its composite id."""
+def find_test_ids(test: Table, roles: SettledRoles, trained: pd.DataFrame) -> SettledRoles:
+    """With the test file's row id or, where it has no user and item columns, its composite id."""
     others = [name for name in test.columns if name not in map(test.find, roles.columns().values())]
     if test.find(roles.user) or test.find(roles.item):
         if roles.row is None and roles.pair is None:
-            roles.row = next(iter(likeliest(ROLE_NAMES["row"], others)), None)
-        return
+            return roles.but(row=next(iter(likeliest(ROLE_NAMES["row"], others)), None))
+        return roles
     others = [name for name in others if not is_time(test, name)]
     for name in [roles.pair] if roles.pair and test.find(roles.pair) else others:
         found = in_named_order(name, pair_patterns(head(test, name)))
         if patterns := [roles.pattern] if roles.pattern else found:
-            roles.pair = name
-            roles.pattern = _best_pattern(test, name, patterns, trained)
-            return
+            return roles.but(pair=name, pattern=_best_pattern(test, name, patterns, trained))
+    return roles
 
 
 def _best_pattern(test: Table, column: str, patterns: list[str], trained: pd.DataFrame) -> str:

@@ -1,10 +1,15 @@
 """Which files hold the training ratings, the test rows and the sample submission."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from ratecraft.pipeline.competition.source import Source
 from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.reading.folder import Folder
-from ratecraft.pipeline.reading.names import ITEM_NOUNS, ROLE_NAMES, USER_NOUNS, likeliest, plain
+from ratecraft.pipeline.reading.names import ITEM_NOUNS, ROLE_NAMES, USER_NOUNS, likeliest
 from ratecraft.pipeline.reading.table import Table
-from ratecraft.pipeline.settings.description import Description, FileSpec, OpenChoice, Train
+from ratecraft.pipeline.settings.description import FileSpec, OpenChoice, Train, plain
 
 TRAIN_WORDS = {"train", "training", "trainset", "traindata", "base"}
 TEST_WORDS = {"test", "testing", "testset", "testdata"}
@@ -18,43 +23,75 @@ ROLE_WORDS = {
     for role, nouns in (("user", USER_NOUNS), ("item", ITEM_NOUNS))
 }
 _SIDE_WORDS = ROLE_WORDS["user"] | ROLE_WORDS["item"] | {"words", "features", "meta", "metadata"}
+Listener = Callable[..., object]
 SPLIT_SUFFIXES = {".base", ".train", ".test"}
 
 
-def find_files(folder: Folder, description: Description, split: str | None) -> None:
-    """Fill in the files that ``description`` does not name."""
+@dataclass(frozen=True)
+class Files:
+    train: Train
+    test: FileSpec | None
+    sample: FileSpec | None
+    names: set[str]  # of these, and of the side tables that were described
+    others: list[str]  # the remaining tables
+
+
+def find_files(source: Source, split: str | None, tell: Listener) -> Files:
+    """The files that the description names, and those that it leaves to be found."""
+    folder, given = source.folder, source.description
+    train, test, sample = given.train, given.test, given.submission.sample
     if split:
-        train, test = folder.published_split(split)
-        if description.train:
+        train, test = _published_split(folder, split)
+        if given.train:
             raise UserError(f"competition.toml names the files, so --split {split} does not apply.")
-        description.train, description.test = Train(file=train), FileSpec(file=test)
-    form = description.submission
-    for spec in (description.train, description.test, form.sample, *(description.sides or ())):
-        if spec:
-            folder.use(spec.file)
-    if form.sample is None and (form.columns is None or description.layout == "emi"):
-        form.sample = _sample(folder)
-    if description.train is None:
-        description.train = Train(file=_train(folder))
-        folder.use(description.train.file)
-    if description.test is None:
-        description.test = _test(folder) or form.sample or False
-        for name in [] if description.test else folder.workbooks:
+
+    def taken() -> list[str]:
+        return [spec.file for spec in (train, test, sample, *(given.sides or ())) if spec]
+
+    def free() -> list[str]:
+        return [name for name in folder.tables if name not in taken()]
+
+    for name in taken():
+        folder.file(name)
+    whole = [name for name in folder.tables if folder.files[name].base in source.layout.whole_sets]
+    if sample is None and (given.submission.columns is None or source.layout.follows_sample):
+        sample = _sample(folder, free())
+    tell(submission=given.submission.but(sample=sample))
+    if train is None:
+        train = Train(file=_train(folder, free(), whole))
+    tell(train=train)
+    if test is None:
+        test = _test(folder, free(), whole) or sample
+        for name in [] if test else folder.workbooks:
             if folder.name_words(name) & TEST_WORDS:
                 raise UserError(f"{name} is a workbook. Save it as CSV to have its rows predicted.")
+    return Files(train, test or None, sample, set(taken()), free())
 
 
-def _named(folder: Folder, wanted: set[str], but: set[str] = ANSWER_WORDS) -> list[str]:
-    free = (name for name in folder.tables if name not in folder.used)
+def _published_split(folder: Folder, split: str) -> tuple[Train, FileSpec]:
+    """The training and test files of a split such as ``u1``."""
+    train = folder.called(f"{split}.base") or folder.called(f"{split}.train")
+    test = folder.called(f"{split}.test")
+    if not (train and test):
+        splits = sorted(folder.stem(name) for name in folder.tables if name.endswith(".test"))
+        there = f"Its splits are: {', '.join(splits)}." if splits else "It has no splits."
+        raise UserError(f"{folder.name} has no split {split!r}. {there}")
+    return Train(file=train), FileSpec(file=test)
+
+
+def _named(
+    folder: Folder, free: list[str], wanted: set[str], but: set[str] = ANSWER_WORDS
+) -> list[str]:
     return [name for name in free if (own := folder.name_words(name)) & wanted and not own & but]
 
 
-def _sample(folder: Folder) -> FileSpec | None:
+def _sample(folder: Folder, free: list[str]) -> FileSpec | None:
+    named = partial(_named, folder, free)
     but = TRAIN_WORDS | RATING_WORDS | ROLE_WORDS["user"] | ROLE_WORDS["item"]
-    submissions = _named(folder, SUBMISSION_WORDS, set())
-    samples = _named(folder, SAMPLE_WORDS, but) if len(folder.tables) > 1 else []
+    submissions = named(SUBMISSION_WORDS, set())
+    samples = named(SAMPLE_WORDS, but) if len(folder.tables) > 1 else []
     found = (
-        _named(folder, {"samplesubmission"})
+        named({"samplesubmission"})
         or [name for name in submissions if folder.name_words(name) & SAMPLE_WORDS]
         or [name for name in samples if not folder.name_words(name) & TEST_WORDS]
         or submissions
@@ -62,24 +99,26 @@ def _sample(folder: Folder) -> FileSpec | None:
     return _only(folder, found, "the sample submission", "submission.sample")
 
 
-def _train(folder: Folder) -> str:
+def _train(folder: Folder, free: list[str], whole: list[str]) -> str:
+    """A ``whole`` set of ratings is preferred to the splits beside it, which only --split picks."""
+    named = partial(_named, folder, free)
     if not folder.tables:
         raise UserError(
             f"{folder.name} holds no table. CSV, TSV, JSON lines and Parquet files are read, "
             "zipped or not; save a workbook as CSV first."
         )
-    if len(folder.tables) == 1 and not _named(folder, TEST_WORDS) and not folder.used:
-        return folder.tables[0]
-    found = _holding_pairs(folder, _named(folder, TRAIN_WORDS, TEST_WORDS))
-    if whole := _whole_sets(folder):
+    if len(folder.tables) == 1 and free and not named(TEST_WORDS):
+        return free[0]
+    found = _holding_pairs(folder, named(TRAIN_WORDS, TEST_WORDS))
+    if whole:
         found = [name for name in found if folder.files[name].suffix not in SPLIT_SUFFIXES] or whole
     if not found:
-        held_out = _named(folder, TEST_WORDS | ANSWER_WORDS, set())
-        tables = {name: each for name, each in folder.readable().items() if name not in held_out}
+        held_out = named(TEST_WORDS | ANSWER_WORDS, set())
+        tables = folder.readable([name for name in free if name not in held_out])
         rated = [name for name, table in tables.items() if _has(table, "user", "item", "rating")]
-        by_name = _named(folder, RATING_WORDS, ANSWER_WORDS | TEST_WORDS)
+        by_name = named(RATING_WORDS, ANSWER_WORDS | TEST_WORDS)
         found = [name for name in rated if name in by_name] or rated or by_name
-        if not found and held_out and len(tables) == 1 and not _named(folder, _SIDE_WORDS):
+        if not found and held_out and len(tables) == 1 and not named(_SIDE_WORDS):
             found = list(tables)
     spec = _only(folder, found, "the training file", "train.file")
     if spec is None:
@@ -88,25 +127,20 @@ def _train(folder: Folder) -> str:
     return spec.file
 
 
-def _test(folder: Folder) -> FileSpec | None:
-    found = _holding_pairs(folder, _named(folder, TEST_WORDS))
-    if _whole_sets(folder):
+def _test(folder: Folder, free: list[str], whole: list[str]) -> FileSpec | None:
+    named = partial(_named, folder, free)
+    found = _holding_pairs(folder, named(TEST_WORDS))
+    if whole:
         found = [name for name in found if folder.files[name].suffix not in SPLIT_SUFFIXES]
     elif not found:
-        asked = _named(folder, TEST_WORDS, set()) or _named(folder, QUERY_WORDS)
-        tables = folder.readable().items()
-        found = [name for name, table in tables if name in asked and _has(table, "user", "item")]
+        asked = folder.readable(named(TEST_WORDS, set()) or named(QUERY_WORDS))
+        found = [name for name, table in asked.items() if _has(table, "user", "item")]
     return _only(folder, found, "the test file", "test.file")
-
-
-def _whole_sets(folder: Folder) -> list[str]:
-    """MovieLens ships all its ratings beside splits of them, which only --split picks."""
-    return [name for name in folder.tables if folder.files[name].base in ("u.data", "ratings.dat")]
 
 
 def _holding_pairs(folder: Folder, names: list[str]) -> list[str]:
     """Tell train.csv from train_users.csv, where there are both."""
-    tables = folder.readable()
+    tables = folder.readable(names)
     paired = [name for name in names if name in tables and _has(tables[name], "user", "item")]
     others = [name for name in names if not folder.name_words(name) & _SIDE_WORDS]
     return [name for name in names if name in paired or name in others] or names
@@ -123,7 +157,4 @@ def _only(folder: Folder, found: list[str], what: str, setting: str) -> FileSpec
         if len(exact) != 1:
             raise OpenChoice(f"More than one file could be {what}.", setting, found)
         found = exact
-    if not found:
-        return None
-    folder.use(found[0])
-    return FileSpec(file=found[0])
+    return FileSpec(file=found[0]) if found else None

@@ -1,4 +1,4 @@
-"""Files given after a run, read by the run's description alone."""
+"""Files given after a run, read by the run's schema alone."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -12,67 +12,71 @@ import pandas as pd
 from ratecraft.features.tables import Ratings, SideTable
 from ratecraft.pipeline.competition import ratings
 from ratecraft.pipeline.competition.alignment import align
+from ratecraft.pipeline.competition.layout import Layout
 from ratecraft.pipeline.competition.sample import digest
+from ratecraft.pipeline.competition.schema import Schema
 from ratecraft.pipeline.competition.sides import build_side
 from ratecraft.pipeline.competition.submission import SubmissionForm, fill_form
 from ratecraft.pipeline.errors import UserError
-from ratecraft.pipeline.reading.names import KNOWN, plain
-from ratecraft.pipeline.reading.table import Table, read_table
-from ratecraft.pipeline.settings.description import Description, FileSpec, Side
+from ratecraft.pipeline.reading.formats import read_table
+from ratecraft.pipeline.reading.names import KNOWN
+from ratecraft.pipeline.reading.sources import single_file
+from ratecraft.pipeline.reading.table import Table
+from ratecraft.pipeline.reading.text import CODE_PAGES
+from ratecraft.pipeline.settings.description import FileSpec, Side, plain
 
 
-def read_rows(path: Path, description: Description) -> tuple[Ratings, SubmissionForm]:
+def read_rows(path: Path, schema: Schema) -> tuple[Ratings, SubmissionForm]:
     """Rows to predict, and the run's submission form for them."""
-    spec, roles, remembered = description.train, description.roles, description.remembered
-    assert spec is not None and spec.columns is not None
-    like = description.test or FileSpec(**spec.model_dump(include={"file", "decimal"}))
-    table = _read_like(path, like, roles.columns().values(), description)
+    spec, roles = schema.train, schema.roles
+    like = schema.test or FileSpec(**spec.model_dump(include={"file", "decimal"}))
+    table = _read_like(path, like, roles.columns().values(), schema)
     table = ratings.with_ids(align(ratings.require_rows(table), roles, spec.columns), roles)
-    if roles.time and not description.test and not table.find(roles.time):
+    if roles.time and not schema.test and not table.find(roles.time):
         table = table.with_columns({roles.time: pd.Series([""] * len(table))})  # not yet known
     ids = ratings.id_columns(table, roles)
-    _check_digits(table, ids, roles.columns(), description)
-    form = fill_form(table, description)
-    if len(table) == len(remembered.sample_order) and digest(form.ids) == remembered.test_digest:
-        order = np.array(remembered.sample_order)
+    _check_digits(table, ids, roles.columns(), schema)
+    form = fill_form(table, schema.submission, roles)
+    sample = schema.sample_order
+    if sample and len(table) == len(sample.rows) and digest(form.ids) == sample.test_digest:
+        order = np.array(sample.rows)
         form = replace(form, ids=form.ids.iloc[order].reset_index(drop=True), order=order)
-    return ratings.build_rows(table, ids, description), form
+    return ratings.build_rows(table, ids, roles, spec, schema.dated), form
 
 
-def read_side(path: Path, description: Description) -> SideTable:
+def read_side(path: Path, schema: Schema, layout: Layout) -> SideTable:
     """More rows for whichever of the run's side tables has this file's columns."""
-    sides = {side.name: side for side in reversed(description.sides or ()) if _needed(side)}
+    sides = {side.name: side for side in reversed(schema.sides) if _needed(side)}
     if not sides:
         raise UserError(f"{path.name}: the run had no side table, so it cannot use this one.")
     options, failures = [], []
     for side in sides.values():
         try:
-            table = _named_like(_read_like(path, side, side.keys.values(), description), side)
+            table = _named_like(_read_like(path, side, side.keys.values(), schema), side)
             options.append((_fit(side, table), side, table))
         except UserError as error:
             failures.append(error)
     if not options:
         raise failures[0]
     fit, side, table = max(options, key=lambda option: option[0])
-    tied = [str(other.name) for its_fit, other, _ in options if its_fit == fit]
+    tied = [other.name for its_fit, other, _ in options if its_fit == fit]
     if len(tied) > 1 and fit[0] == 1:
         raise UserError(
             f"{table.name} could add to {' or '.join(sorted(tied))}. Put one of these in its name."
         )
-    built, kept = build_side(table, side, description)
-    _check_digits(
-        kept, built.ids, {str(role): name for role, name in side.keys.items()}, description
-    )
+    built, kept = build_side(table, side, layout)
+    _check_digits(kept, built.ids, {str(role): name for role, name in side.keys.items()}, schema)
     return built
 
 
-def _read_like(path: Path, like: FileSpec, keys: Iterable[str], description: Description) -> Table:
+def _read_like(path: Path, like: FileSpec, keys: Iterable[str], schema: Schema) -> Table:
     """In the notation of the run's file ``like``; in its layout too, unless a header is clear."""
+    file = replace(single_file(path), code_pages=schema.code_pages or CODE_PAGES)
 
     def read(*layout: str) -> Table:
         settings = like.model_dump(include={"columns", "decimal", "day_first", *layout})
         spec = FileSpec(file=path.name, **settings)
-        return read_table(path, spec, code_page=description.remembered.code_page)
+        return read_table(file, spec)
 
     with suppress(UserError):
         table = read()
@@ -86,7 +90,7 @@ def _needed(side: Side) -> list[str]:
 
 
 def _named_like(table: Table, side: Side) -> Table:
-    """Under the run's names. Names that differ only in case, as two of EMI's do, pair in order."""
+    """Under the run's names. Names that differ only in case pair in order."""
     if not table.has_header and side.columns and len(side.columns) == len(table.columns):
         return table.renamed(side.columns)
     unmatched = defaultdict(list)
@@ -108,11 +112,9 @@ def _fit(side: Side, table: Table) -> tuple[float, bool, int, bool]:
     )
 
 
-def _check_digits(
-    table: Table, ids: pd.DataFrame, columns: dict[str, str], description: Description
-) -> None:
+def _check_digits(table: Table, ids: pd.DataFrame, columns: dict[str, str], schema: Schema) -> None:
     """Refuse ``7`` where the run knew ``007``, and the other way round."""
-    for role, width in description.remembered.id_digits.items():
+    for role, width in schema.id_digits.items():
         if role in ids and width:
             bare = ids[role].str.fullmatch("[0-9]+") & (ids[role].str.len() < width)
             problem = f"has lost its leading zeros: the run's ids have {width} digits"

@@ -1,15 +1,15 @@
 """Plain lines that say what each file and column was taken for."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 
-import numpy as np
 import pandas as pd
 
-from ratecraft.features.tables import SideTable
+from ratecraft.pipeline.competition.sides import ReadSide
 from ratecraft.pipeline.reading.folder import Folder
+from ratecraft.pipeline.reading.ids import among, rated_before
 from ratecraft.pipeline.reading.table import Table
-from ratecraft.pipeline.reading.text import WESTERN
-from ratecraft.pipeline.settings.description import Columns, Description, Side
+from ratecraft.pipeline.settings.description import Roles, Submission, TypedFile
 
 SHOWN = 6
 
@@ -19,7 +19,7 @@ def _few(names: list[str]) -> str:
     return ", ".join(names[:SHOWN]) + more
 
 
-def _types(spec: Columns, values: pd.DataFrame) -> list[str]:
+def _types(spec: TypedFile, values: pd.DataFrame) -> list[str]:
     by_type = defaultdict(list)
     for name, dtype in values.dtypes.items():
         kind = {"f": "number", "M": "date"}.get(dtype.kind, "list")
@@ -43,46 +43,46 @@ def _unreadable(table: Table, values: pd.DataFrame) -> list[str]:
 
 
 def training(
-    table: Table, values: pd.DataFrame, description: Description, lacking: list[str]
+    table: Table, values: pd.DataFrame, roles: Roles, spec: TypedFile, scale: tuple[float, float]
 ) -> list[str]:
-    assert description.train and description.scale
-    roles = ", ".join(f"{role} = {name}" for role, name in description.roles.columns().items())
-    low, high = description.scale
+    named = ", ".join(f"{role} = {name}" for role, name in roles.columns().items())
+    low, high = scale
     lines = [f"{table.name}: {len(table):,} training ratings, on a scale of {low:g} to {high:g}"]
-    lines.append(f"  {roles}" + ("" if table.has_header else " (no header, so by position)"))
-    if description.roles.pattern:
-        lines.append(f"  {description.roles.pair} is read as {description.roles.pattern}")
-    lines += _types(description.train, values) + _unreadable(table, values)
-    if lacking:
-        why = "not in the test file" if description.test else "given no type in competition.toml"
-        lines.append(f"  {why}, so never a feature: {_few(lacking)}")
-    return lines
+    lines.append(f"  {named}" + ("" if table.has_header else " (no header, so by position)"))
+    if roles.pattern:
+        lines.append(f"  {roles.pair} is read as {roles.pattern}")
+    return lines + _types(spec, values) + _unreadable(table, values)
 
 
-def testing(table: Table, labelled: bool, unknown: dict[str, float]) -> list[str]:
+def lacking(columns: list[str], has_test: bool) -> list[str]:
+    why = "not in the test file" if has_test else "given no type in competition.toml"
+    return [f"  {why}, so never a feature: {_few(columns)}"] if columns else []
+
+
+def testing(table: Table, labelled: bool, asked: pd.DataFrame, trained: pd.DataFrame) -> list[str]:
+    unknown = {role: 1 - among(asked[role], trained[role]).mean() for role in trained.columns}
     shares = ", ".join(f"{share:.1%} {role}" for role, share in unknown.items())
     labels = ", whose ratings are used only for test_rmse" if labelled else ""
-    return [
+    lines = [
         f"{table.name}: {len(table):,} test rows{labels}",
         f"  rows with an id unknown to the training file: {shares}",
     ]
+    if labelled and (rated := rated_before(asked, trained)).any():
+        share = f"{rated.sum():,} ({rated.mean():.1%})"
+        lines.append(
+            f"  rows whose pair is in the training file too, which flatters test_rmse: {share}"
+        )
+    return lines
 
 
-def overlap(rated: np.ndarray) -> list[str]:
-    share = f"{rated.sum():,} ({rated.mean():.1%})"
-    line = f"  rows whose pair is in the training file too, which flatters test_rmse: {share}"
-    return [line] if rated.any() else []
-
-
-def side(
-    table: Table, kept: Table, spec: Side, built: SideTable, rows: list[pd.DataFrame]
-) -> list[str]:
+def side(read: ReadSide, rows: list[pd.DataFrame]) -> list[str]:
+    table, spec, built = read.text, read.parts[0], read.built
     keys = " and ".join(f"{role} = {name}" for role, name in spec.keys.items())
     lines = [
         f"{table.name}: side table of {len(built.ids):,} rows, {keys}",
         *_types(spec, built.values),
     ]
-    lines += _unreadable(kept, built.values)
+    lines += _unreadable(read.kept, built.values)
     found = sum(len(each[list(built.keys)].merge(built.ids)) for each in rows)
     lines.append(f"  rows with an id unknown to it: {1 - found / sum(map(len, rows)):.1%}")
     if spec.title:
@@ -94,8 +94,7 @@ def side(
     return lines
 
 
-def submission(description: Description) -> list[str]:
-    spec = description.submission
+def submission(spec: Submission) -> list[str]:
     if spec.sample is None:
         return []
     sources = spec.copies | spec.patterns | dict.fromkeys(spec.counters, "the row number")
@@ -103,18 +102,21 @@ def submission(description: Description) -> list[str]:
     return [f"{spec.sample.file}: sample submission, {', '.join(columns)}"]
 
 
-def code_pages(folder: Folder, description: Description) -> list[str]:
+def code_pages(tables: Iterable[Table], expected: str | None) -> list[str]:
+    guessed = {table.spec.file: table.code_page for table in tables}
     return [
         f"{name} is not UTF-8, and was read as {found}. If its letters come out wrong, set its "
         "encoding in competition.toml."
-        for name, found in folder.guessed.items()
-        if not (description.layout and found == WESTERN)  # as those data sets are known to be
+        for name, found in guessed.items()
+        if found not in (None, expected)
     ]
 
 
-def unused(folder: Folder) -> list[str]:
-    names = [name for name in folder.files if name not in folder.used]
-    lines = [f"Not used: {name} ({folder.unused[name]})" for name in names if name in folder.unused]
-    if others := [name for name in names if name not in folder.unused]:
+def unused(folder: Folder, used: set[str], reasons: dict[str, str]) -> list[str]:
+    why = {
+        name: reasons.get(name) or folder.fault(name) for name in folder.files if name not in used
+    }
+    lines = [f"Not used: {name} ({reason})" for name, reason in why.items() if reason]
+    if others := [name for name, reason in why.items() if not reason]:
         lines.append(f"Not used: {_few(others)}")
     return lines

@@ -5,6 +5,7 @@ import pandas as pd
 
 from ratecraft.features.tables import ID_ROLES, Ratings
 from ratecraft.pipeline.competition.roles import is_filled
+from ratecraft.pipeline.competition.schema import SettledRoles, SettledTrain
 from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.reading.columns import resolve_types, typed_columns
 from ratecraft.pipeline.reading.dates import is_day_first, read_times
@@ -12,13 +13,23 @@ from ratecraft.pipeline.reading.ids import read_ids, split_pairs
 from ratecraft.pipeline.reading.names import ROLE_NAMES, likeliest
 from ratecraft.pipeline.reading.numbers import read_numbers
 from ratecraft.pipeline.reading.table import Table
-from ratecraft.pipeline.settings.description import Description, Roles, Train
+from ratecraft.pipeline.settings.description import Roles, Train
+
+FEWEST_RATINGS = 2
 
 
 def require_rows(table: Table) -> Table:
     if not len(table):
         raise UserError(f"{table.name} has a header but no rows.")
     table.require_full_rows()
+    return table
+
+
+def rated_rows(table: Table, rating: str, unrated: list[float]) -> Table:
+    if unrated:
+        table = table.take(np.flatnonzero(~np.isin(read_numbers(table, rating), unrated)))
+    if len(table) < FEWEST_RATINGS:
+        raise UserError(f"{table.name} has too few ratings to learn from: {len(table)}.")
     return table
 
 
@@ -36,45 +47,53 @@ def id_columns(table: Table, roles: Roles) -> pd.DataFrame:
     return pd.DataFrame({role: read_ids(table, names[role]) for role in ID_ROLES if role in names})
 
 
-def settle_columns(train: Table, test: Table | None, roles: Roles, spec: Train) -> list[str]:
-    """Type the other training columns, and return those that a prediction cannot count on.
+def without_unknown_time(roles: SettledRoles, test: Table | None) -> SettledRoles:
+    return (
+        roles.but(time=None) if roles.time and test and not is_filled(test, roles.time) else roles
+    )
+
+
+def settle_columns(
+    train: Table, test: Table | None, roles: Roles, spec: SettledTrain
+) -> tuple[SettledTrain, list[str]]:
+    """The types of the other training columns, and those that a prediction cannot count on.
 
     These are the columns that the test file lacks or, without one, all that are given no type:
     a review's length or sub-scores are not known before its rating is.
     """
-    if roles.time and test and not is_filled(test, roles.time):
-        roles.time = None
     others = [name for name in train.columns if name not in roles.columns().values()]
     stated = {train.find(name) for name in spec.types}
     lacking = [name for name in others if not (is_filled(test, name) if test else name in stated)]
     rows = [name for name in likeliest(ROLE_NAMES["row"], others) if name not in stated]
-    spec.types = spec.types | dict.fromkeys([*lacking, *rows], "ignored")
-    resolve_types(train, spec, others)
-    if roles.time and spec.day_first is None:
-        for table in filter(None, (train, test)):
-            cells = pd.Series(table.column(roles.time).take(_spread(len(table))), dtype="str")
-            spec.day_first = is_day_first(cells) if spec.day_first is None else spec.day_first
-    return lacking
+    ignored = dict.fromkeys([*lacking, *rows], "ignored")
+    spec = resolve_types(train, spec.but(types=spec.types | ignored), others)
+    for table in filter(None, (train, test)):
+        if roles.time and spec.day_first is None:
+            spread = np.linspace(0, len(table) - 1, min(len(table), 20_000)).astype(int)
+            cells = pd.Series(table.column(roles.time).take(spread), dtype="str")
+            spec = spec.but(day_first=is_day_first(cells))
+    return spec, lacking
 
 
-def _spread(rows: int) -> np.ndarray:
-    return np.linspace(0, rows - 1, min(rows, 20_000)).astype(int)
-
-
-def build_rows(table: Table, ids: pd.DataFrame, description: Description) -> Ratings:
-    """The rows without their ratings. The training file comes first, and sets the kind of time."""
-    spec, time, remembered = description.train, description.roles.time, description.remembered
-    assert spec is not None
+def build_rows(
+    table: Table, ids: pd.DataFrame, roles: Roles, spec: Train, dated: bool | None
+) -> Ratings:
+    """The rows without their ratings. Their times must be of the kind that ``dated`` says."""
     day_first = spec.day_first if table.spec.day_first is None else table.spec.day_first
-    if time:
+    if time := roles.time:
         times = read_times(table, time, day_first)
         size = np.abs(times[~np.isnan(times)])
-        if remembered.dated is None and len(size):
-            remembered.dated = bool(np.median(size) > 1e7)
-        elif len(size) and (size.max() < 1e5 if remembered.dated else size.min() > 1e8):
+        if dated is not None and len(size) and (size.max() < 1e5 if dated else size.min() > 1e8):
             table.reject(~np.isnan(times), time, f"is not written like the times in {spec.file}")
         ids = ids.assign(time=times)
     return Ratings(ids, typed_columns(table, spec, day_first))
+
+
+def is_dated(rows: Ratings) -> bool | None:
+    """Whether the times are dates, rather than small numbers. None if there are no times."""
+    if "time" not in rows.roles or rows.roles["time"].isna().all():
+        return None
+    return bool(rows.roles["time"].abs().median() > 1e7)
 
 
 def training_ratings(table: Table, column: str, scale: tuple[float, float] | None) -> np.ndarray:

@@ -3,20 +3,14 @@
 import numpy as np
 import pandas as pd
 
+from ratecraft.pipeline.competition.schema import SettledRoles
 from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.reading.dates import looks_like_date
 from ratecraft.pipeline.reading.ids import pair_patterns
-from ratecraft.pipeline.reading.names import (
-    ROLE_NAMES,
-    is_id_name,
-    is_row_index,
-    likeliest,
-    plain,
-    words,
-)
+from ratecraft.pipeline.reading.names import ROLE_NAMES, is_id_name, is_row_index, likeliest, words
 from ratecraft.pipeline.reading.numbers import is_missing, parse_numbers
 from ratecraft.pipeline.reading.table import Table
-from ratecraft.pipeline.settings.description import OpenChoice, Roles
+from ratecraft.pipeline.settings.description import OpenChoice, Roles, plain
 
 SAMPLE = 5_000
 
@@ -64,39 +58,46 @@ def _is_numeric(table: Table, column: str) -> bool:
     return bool(np.isfinite(parse_numbers(head(table, column))[0]).mean() > 0.5)
 
 
-def find_roles(train: Table, test: Table | None, roles: Roles, ignored: list[str]) -> None:
-    """Fill in the roles that are not given, under the training file's own names."""
-    for role, name in roles.columns().items():
-        if role in ("rating", "group", "time"):
-            train.column(name)
-        setattr(roles, role, train.find(name) or name)
-
-    def free() -> list[str]:
-        taken = {*roles.columns().values(), *map(train.find, ignored)}
-        return [name for name in train.columns if name not in taken and not is_row_index(name)]
-
-    headed = test if test and test.has_header else None
+def named_roles(train: Table, given: Roles, ignored: list[str]) -> Roles:
+    """The given roles under the file's own names, and a user and item that their names show."""
+    for name in filter(None, (given.rating, given.group, given.time)):
+        train.column(name)
+    roles = given.but(**{role: train.find(name) or name for role, name in given.columns().items()})
     for role in ("user", "item"):
         if getattr(roles, role) is None:
-            setattr(roles, role, _by_name(train, role, free()))
+            roles = roles.but(**{role: _by_name(train, role, _free(train, roles, ignored))})
+    return roles
+
+
+def _free(train: Table, roles: Roles, ignored: list[str]) -> list[str]:
+    taken = {*roles.columns().values(), *map(train.find, ignored)}
+    return [name for name in train.columns if name not in taken and not is_row_index(name)]
+
+
+def find_roles(train: Table, test: Table | None, roles: Roles, ignored: list[str]) -> SettledRoles:
+    """The roles that are still open, from what the columns hold."""
+
+    def free() -> list[str]:
+        return _free(train, roles, ignored)
+
+    headed = test if test and test.has_header else None
     if roles.rating is None:
-        roles.rating = _rating(train, headed, free())
+        roles = roles.but(rating=_rating(train, headed, free()))
     if not (roles.user or roles.item or roles.pair):
-        _composite(train, roles, free())
+        roles = roles.but(**_composite(train, free()))
     if roles.pair and train.find(roles.pair) and not train.find(roles.user):
-        roles.user, roles.item = roles.user or "user", roles.item or "item"
-        if roles.pattern is None:
-            _composite(train, roles, [roles.pair])
+        composite = {} if roles.pattern else _composite(train, [roles.pair])
+        roles = roles.but(user=roles.user or "user", item=roles.item or "item", **composite)
     if roles.time is None:
         times = [name for name in free() if is_time(train, name) or _is_numeric(train, name)]
-        roles.time = next(iter(likeliest(ROLE_NAMES["time"], times)), None)
+        roles = roles.but(time=next(iter(likeliest(ROLE_NAMES["time"], times)), None))
     if not (roles.user and roles.item):
-        _remaining_ids(train, headed, roles, free())
+        roles = roles.but(**_remaining_ids(train, headed, roles, free()))
     if roles.time is None and train.find(roles.user) and train.find(roles.item):
-        roles.time = _unnamed_time(train, roles, free())
-    if roles.group is None:
-        roles.group = _group(train, headed, roles, free())
+        roles = roles.but(time=_unnamed_time(train, roles, free()))
+    roles = roles.but(group=roles.group or _group(train, headed, roles, free()))
     check_twins(train, roles)
+    return SettledRoles.of(roles)
 
 
 def _by_name(train: Table, role: str, columns: list[str]) -> str | None:
@@ -131,12 +132,11 @@ def _rating(train: Table, test: Table | None, columns: list[str]) -> str:
     raise OpenChoice(f"{train.name}: {problem} the rating.", "roles.rating", found or train.columns)
 
 
-def _composite(train: Table, roles: Roles, columns: list[str]) -> None:
-    if len(columns) > 1 and not (columns := likeliest(ROLE_NAMES["row"], columns)):
-        return
-    for name in columns:
+def _composite(train: Table, columns: list[str]) -> dict[str, str]:
+    for name in reversed(likeliest(ROLE_NAMES["row"], columns) if len(columns) > 1 else columns):
         if patterns := pair_patterns(head(train, name)):
-            roles.pair, roles.pattern = name, in_named_order(name, patterns)[0]
+            return {"pair": name, "pattern": in_named_order(name, patterns)[0]}
+    return {}
 
 
 def in_named_order(column: str, patterns: list[str]) -> list[str]:
@@ -152,7 +152,9 @@ def in_named_order(column: str, patterns: list[str]) -> list[str]:
     return [each for each in patterns if each.index(f"{{{named[0]}}}") == each.index("{")]
 
 
-def _remaining_ids(train: Table, test: Table | None, roles: Roles, columns: list[str]) -> None:
+def _remaining_ids(
+    train: Table, test: Table | None, roles: Roles, columns: list[str]
+) -> dict[str, str]:
     """Unfamiliar names are taken in order, but only where no other column could be meant."""
     missing = [role for role in ("user", "item") if getattr(roles, role) is None]
     for role in missing:
@@ -166,8 +168,7 @@ def _remaining_ids(train: Table, test: Table | None, roles: Roles, columns: list
     if len(found) != len(missing):
         problem = f"{train.name}: no column is clearly the {missing[0]}."
         raise OpenChoice(problem, f"roles.{missing[0]}", columns or train.columns)
-    for role, name in zip(missing, found, strict=True):
-        setattr(roles, role, name)
+    return dict(zip(missing, found, strict=True))
 
 
 def _unnamed_time(train: Table, roles: Roles, columns: list[str]) -> str | None:

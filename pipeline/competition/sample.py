@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from ratecraft.pipeline.competition.schema import SampleOrder, SettledRoles, SettledSubmission
 from ratecraft.pipeline.competition.submission import SubmissionForm, fill_form
 from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.reading.ids import (
@@ -19,50 +20,56 @@ from ratecraft.pipeline.reading.ids import (
 from ratecraft.pipeline.reading.names import ROLE_NAMES, is_row_index, likeliest
 from ratecraft.pipeline.reading.numbers import parse_numbers
 from ratecraft.pipeline.reading.table import Table
-from ratecraft.pipeline.settings.description import Description, OpenChoice, Roles
+from ratecraft.pipeline.settings.description import OpenChoice, Roles, Submission
 
 
-def plain_form(test: Table, description: Description) -> SubmissionForm:
+def settle_plain(test: Table, given: Submission, roles: SettledRoles) -> SettledSubmission:
     """Without a sample: the identifying columns and then the prediction, unless described."""
-    spec, roles = description.submission, description.roles
-    if spec.columns is None:
+    columns, patterns = given.columns, given.patterns
+    if columns is None:
+        ids = [name for name in (roles.row, roles.user, roles.item) if name]
         if roles.pair and roles.pattern and test.find(roles.pair):
-            ids = [roles.pair]
-            spec.patterns = {roles.pair: roles.pattern}
-        else:
-            ids = [name for name in (roles.row, roles.user, roles.item) if name]
-        spec.columns = [*ids, spec.prediction or str(roles.rating)]
-    spec.prediction = spec.prediction or next(reversed(spec.columns), None)
-    if spec.prediction not in spec.columns:
+            ids, patterns = [roles.pair], {roles.pair: roles.pattern}
+        columns = [*ids, given.prediction or roles.rating]
+    prediction = given.prediction or columns[-1]
+    if prediction not in columns:
         raise UserError("competition.toml: submission.columns must include the prediction.")
-    return fill_form(test, description)
+    return SettledSubmission.of(given, columns=columns, prediction=prediction, patterns=patterns)
 
 
-def follow_sample(sample: Table, test: Table, description: Description) -> SubmissionForm:
-    """The sample's header, columns, ids and row order."""
-    spec, roles = description.submission, description.roles
-    spec.header, spec.separator, spec.columns = sample.has_header, sample.separator, sample.columns
-    if spec.prediction:
-        sample.column(spec.prediction)
-    spec.prediction = sample.find(spec.prediction) or _prediction_column(sample, test, roles)
-    names = [name for name in sample.columns if name != spec.prediction]
-    for name in names:
-        if name not in spec.copies | spec.patterns | spec.counters:
-            _trace(sample, name, test, description)
-    form = fill_form(test, description)
-    if names:
-        order = _match_rows(sample, form.ids, test)
-    elif len(sample) == len(test):
-        order = form.order
-    else:
+def settle_sample(sample: Table, test: Table, given: Submission, roles: Roles) -> SettledSubmission:
+    """The sample's header and columns, and what fills each."""
+    if given.prediction:
+        sample.column(given.prediction)
+    spec = SettledSubmission.of(
+        given,
+        header=sample.has_header,
+        separator=sample.separator,
+        columns=sample.columns,
+        prediction=sample.find(given.prediction) or _prediction_column(sample, test, roles),
+    )
+    for name in sample.columns:
+        if name not in (spec.prediction, *spec.copies, *spec.patterns, *spec.counters):
+            spec = _traced(sample, name, test, spec, roles)
+    return spec
+
+
+def follow_sample(
+    sample: Table, test: Table, spec: SettledSubmission, roles: SettledRoles
+) -> tuple[SubmissionForm, SampleOrder | None]:
+    """The form with the sample's ids and row order, and that order if it is not the test file's."""
+    form = fill_form(test, spec, roles)
+    names = list(form.ids)
+    if not names and len(sample) != len(test):
         raise UserError(
             f"{sample.name} has {len(sample):,} rows, but {test.name} has {len(test):,}."
         )
+    order = _match_rows(sample, form.ids, test) if names else form.order
+    reordered = None
     if (order != form.order).any():
-        description.remembered.sample_order = order.tolist()
-        description.remembered.test_digest = digest(form.ids)
+        reordered = SampleOrder(test_digest=digest(form.ids), rows=order.tolist())
     ids = pd.DataFrame({name: sample.text(name) for name in names}, index=form.ids.index)
-    return replace(form, ids=ids, order=order)
+    return replace(form, ids=ids, order=order), reordered
 
 
 def digest(ids: pd.DataFrame) -> str:
@@ -82,9 +89,10 @@ def _prediction_column(sample: Table, test: Table, roles: Roles) -> str:
     return (found or own)[-1]
 
 
-def _trace(sample: Table, name: str, test: Table, description: Description) -> None:
-    """Find where the test rows get this column of the sample from."""
-    spec, roles = description.submission, description.roles
+def _traced(
+    sample: Table, name: str, test: Table, spec: SettledSubmission, roles: Roles
+) -> SettledSubmission:
+    """``spec`` with where the test rows get this column of the sample from."""
     cells = canonical(sample.text(name))
     pool = {
         each: canonical(test.text(each)) for each in test.columns if each != test.find(roles.rating)
@@ -97,12 +105,10 @@ def _trace(sample: Table, name: str, test: Table, description: Description) -> N
     namesakes = [each for each in namesakes if each in pool]
     for source in filter(None, namesakes):
         if source == test.find(roles.pair) and roles.pattern:
-            spec.patterns[name] = roles.pattern
-            return
+            return spec.but(patterns=spec.patterns | {name: roles.pattern})
         check_notation(name, (sample.name, cells), (test.name, pool[source]))
         if among(cells, pool[source]).any():
-            spec.copies[name] = source
-            return
+            return spec.but(copies=spec.copies | {name: source})
 
     joined = {each: join_pairs(each, pool[user], pool[item]) for each in pair_patterns(cells)}
     pattern, pattern_fit = _best_fit(cells, joined)
@@ -111,22 +117,21 @@ def _trace(sample: Table, name: str, test: Table, description: Description) -> N
     )
     first = _first_row_number(cells)
     if pattern_fit > 0:
-        spec.patterns[name] = pattern
-    elif first is not None and source_fit == 1 and source in (user, item):
+        return spec.but(patterns=spec.patterns | {name: pattern})
+    if first is not None and source_fit == 1 and source in (user, item):
         problem = f"{sample.name}: {name} could be the row number or {source}."
         options = [f"counters = {{{name} = {first}}}", f'copies = {{{name} = "{source}"}}']
         raise OpenChoice(problem, "[submission]", options)
-    elif source_fit >= (0.5 if first is None else 1):
-        spec.copies[name] = source
-    elif first is not None and roles.row and not is_row_index(name):
-        spec.copies[name] = roles.row
-    elif first is not None:
-        spec.counters[name] = first
-    else:
+    if source_fit >= (0.5 if first is None else 1):
+        return spec.but(copies=spec.copies | {name: source})
+    if first is None:
         raise UserError(
             f"{sample.name}, line {sample.lines[0]}: {name} {cells.iloc[0]!r} matches nothing in "
             f"{test.name}: no column, no user and item joined, and no row number."
         )
+    if roles.row and not is_row_index(name):
+        return spec.but(copies=spec.copies | {name: roles.row})
+    return spec.but(counters=spec.counters | {name: first})
 
 
 def _best_fit(cells: pd.Series, options: dict[str, pd.Series]) -> tuple[str, float]:

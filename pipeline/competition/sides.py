@@ -1,149 +1,84 @@
-"""Side tables: finding them by their key columns, and reading them."""
+"""Reading side tables: one typed row for each key."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 import pandas as pd
 
 from ratecraft.features.tables import ID_ROLES, SideTable
-from ratecraft.pipeline.competition.discovery import ANSWER_WORDS, ROLE_WORDS
-from ratecraft.pipeline.datasets import emi
+from ratecraft.pipeline.competition.layout import Layout
+from ratecraft.pipeline.competition.schema import SettledSide
+from ratecraft.pipeline.competition.source import Source
 from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.reading.columns import resolve_types, typed_columns
 from ratecraft.pipeline.reading.folder import Folder
 from ratecraft.pipeline.reading.ids import NO_ID, among, canonical, check_notation, read_ids
 from ratecraft.pipeline.reading.names import (
-    ROLE_NAMES,
     TITLE_NAMES,
-    is_id_name,
-    is_row_index,
     likeliest,
-    plain,
 )
-from ratecraft.pipeline.reading.table import Table, read_table
-from ratecraft.pipeline.settings.description import Description, OpenChoice, Roles, Side
-
-NO_KEY = "no column holds user or item ids"
-MANY_ROWS = "it has many rows for each id"
-ONE_ROW_PER_KEY = 0.7  # with fewer keys than this share of its rows, a table is a log of events
+from ratecraft.pipeline.reading.table import Table
+from ratecraft.pipeline.settings.description import Side, plain
 
 
-def find_sides(folder: Folder, roles: Roles, known: dict[str, pd.Series]) -> list[Side]:
-    """The unused tables that describe users, items or groups. ``known`` has each role's ids."""
-    sides = []
-    for name in [name for name in folder.tables if name not in folder.used]:
-        words = folder.name_words(name)
-        about = [role for role, nouns in ROLE_WORDS.items() if words & nouns]
-        try:
-            head = folder.preview(name)
-        except UserError:
-            if about and folder.files[name].suffix in {".csv", ".tsv", ".parquet"}:
-                raise
-            continue
-        if words & ANSWER_WORDS and not about:
-            folder.unused[name] = "it may hold the answers"
-        elif not len(head):
-            folder.unused[name] = "it has no rows"
-        elif isinstance(found := _as_side(folder, name, about, roles, known), Side):
-            sides.append(found)
-        else:
-            folder.unused[name] = found
-    return sides
+@dataclass(frozen=True)
+class ReadSide:
+    files: list[Table]
+    parts: list[SettledSide]  # one for each file
+    text: Table  # all their rows
+    kept: Table  # the rows of ``built``
+    built: SideTable
+
+    @property
+    def titles(self) -> dict[str, str]:
+        column = self.parts[0].title
+        if not column or self.built.keys != ("item",):
+            return {}
+        pairs = zip(self.built.ids["item"].tolist(), self.kept.text(column).tolist(), strict=True)
+        return {item: title for item, title in pairs if title}
 
 
-def _as_side(
-    folder: Folder, name: str, about: list[str], roles: Roles, known: dict[str, pd.Series]
-) -> Side | str:
-    """The side table that a file is, or the reason why it is none."""
-    head = folder.preview(name)
-    named = {role: column for role in known if (column := _named_key(head, role, roles))}
-    if "user" in named and "item" in named:
-        if not _is_catalogue(head, about, named):
-            return "it has a row per user and item, so it could give ratings away"
-        named = {about[0]: named[about[0]]}
-    elif len(about) == 1 and about[0] not in named and head.find("id"):
-        named = {}  # such as the author's user id, in a table of recipes
-    if "item" in named:
-        named.pop("group", None)
-    fallback = head.find("id") or head.columns[0]
-    if not (named or about or head.find("id")):
-        return NO_KEY
-    plainly_named = folder.stem(name) in ROLE_WORDS["user"] | ROLE_WORDS["item"]
-    if not plainly_named and len(head) > 1000 and _is_log(head, list({*named.values(), fallback})):
-        return MANY_ROWS
-    table = read_table(folder.files[name], code_page=folder.code_page)
-    keys = named if len(named) == 2 else _best_key(table, named, about, fallback, known)
-    if not keys:
-        return NO_KEY
-    if not plainly_named and _is_log(table, list(keys.values())):
-        return MANY_ROWS
-    return Side.model_validate({"file": name, "keys": keys})
+def read_sides(
+    source: Source, sides: list[Side], known: dict[str, pd.Series], train_file: str
+) -> list[ReadSide]:
+    done: list[ReadSide] = []
+    for group in _joined(source.folder, sides):
+        files, (first, *others) = [table for table, _ in group], [side for _, side in group]
+        table = reduce(Table.followed_by, files)
+        if "group" in first.keys and "group" not in known:
+            raise UserError(f"{table.name} is keyed by group, but no column has that role.")
+        name = first.name or source.folder.stem(first.file)
+        if any(side.built.name == name and side.built.values.size for side in done):
+            name = first.file
+        for other in others:
+            first = first.but(types=other.types | first.types, levels=other.levels | first.levels)
+        spec = _settle(table, SettledSide.of(first, name=name), source.layout)
+        parts = [
+            SettledSide.of(each, name=name, types=spec.types, levels=spec.levels) for each in others
+        ]
+        built, kept = build_side(table, spec, source.layout)
+        _check_ids(table.name, built, known, train_file)
+        done.append(ReadSide(files, [spec, *parts], table, kept, built))
+    return done
 
 
-def _named_key(table: Table, role: str, roles: Roles) -> str | None:
-    """The training file's name for the role, or another that can only mean its id."""
-    ids = [name for name in table.columns if is_id_name(name) or plain(name) == role]
-    return table.find(getattr(roles, role)) or next(iter(likeliest(ROLE_NAMES[role], ids)), None)
-
-
-def _is_catalogue(table: Table, about: list[str], named: dict[str, str]) -> bool:
-    """Whether a table with both ids is still about one of them, as users with a favourite item."""
-    rated = likeliest(ROLE_NAMES["rating"], table.columns)
-    return len(about) == 1 and not rated and table.text(named[about[0]]).is_unique
-
-
-def _is_log(table: Table, keys: list[str]) -> bool:
-    rows = pd.DataFrame({name: table.text(name) for name in table.columns}).drop_duplicates()
-    return len(rows[keys].drop_duplicates()) < ONE_ROW_PER_KEY * len(rows)
-
-
-def _best_key(
-    table: Table,
-    named: dict[str, str],
-    about: list[str],
-    fallback: str,
-    known: dict[str, pd.Series],
-) -> dict[str, str]:
-    """A column named for a role is the key, unless a plain ``id`` clearly fits better."""
-
-    def coverage(role: str, column: str) -> float:
-        return float(among(known[role], canonical(table.distinct(column)[1])).mean())
-
-    if named:
-        ((role, column),) = named.items()
-        better = plain(fallback) == "id" and coverage(role, fallback) > 2 * coverage(role, column)
-        return {role: fallback if better else column}
-    if len(about) == 1:
-        role = about[0]
-        options = [name for name in table.columns if is_id_name(name) and not is_row_index(name)]
-        options += likeliest(ROLE_NAMES[role] + TITLE_NAMES, table.columns)
-        best = max([fallback, *options], key=lambda column: coverage(role, column))
-        return {role: best} if plain(best) == "id" or coverage(role, best) > 0.5 else {}
-    fitting = [role for role in known if coverage(role, fallback) > 0.5]
-    likely = [role for role in fitting if len(table) <= 2 * len(known[role])]
-    if len(likely) > 1:
-        problem = f"{table.name}: the column {fallback!r} fits the ids of more than one role."
-        raise OpenChoice(problem, "the key of this file, under [[sides]],", likely)
-    return dict.fromkeys(likely, fallback)
-
-
-def read_joined(folder: Folder, sides: list[Side]) -> list[tuple[Table, list[Side]]]:
-    """Each side table with its files. Those such as train_users.csv and test_users.csv are one.
+def _joined(folder: Folder, sides: list[Side]) -> list[list[tuple[Table, Side]]]:
+    """The files of each side table. Those such as train_users.csv and test_users.csv are one.
 
     Kept apart, what is learned from the columns of one would never reach the ids of the other.
     """
-    joined: list[tuple[Table, list[Side]]] = []
+    groups: list[list[tuple[Table, Side]]] = []
     for side in sides:
         table = folder.read(side)
-        for position, (earlier, specs) in enumerate(joined):
-            if _continues(earlier, specs[0], table, side):
-                specs[0].types = side.types | specs[0].types
-                specs[0].levels = side.levels | specs[0].levels
-                joined[position] = earlier.followed_by(table), [*specs, side]
+        for group in groups:
+            earlier = reduce(Table.followed_by, (each for each, _ in group))
+            if _continues(earlier, group[0][1], table, side):
+                group.append((table, side))
                 break
         else:
-            joined.append((table, [side]))
-    return joined
+            groups.append([(table, side)])
+    return groups
 
 
 def _continues(first: Table, ours: Side, second: Table, theirs: Side) -> bool:
@@ -165,36 +100,31 @@ def _continues(first: Table, ours: Side, second: Table, theirs: Side) -> bool:
     return bool(rows.duplicated(list(keys.values())).sum() <= min(len(top), len(bottom)) / 2)
 
 
-def settle_side(table: Table, side: Side, description: Description) -> None:
-    """Complete ``side`` with its title column and the type of every column."""
+def _settle(table: Table, side: SettledSide, layout: Layout) -> SettledSide:
+    """With its title column and the type of every column."""
+    if cleaning := layout.cleaning.get(side.name):
+        return side.but(types=cleaning.types(table, side))
     keys = [table.find(column) for column in side.keys.values()]
     others = [name for name in table.columns if name not in keys]
-    if _is_emi(side, description):
-        side.types = emi.column_types(table, side)
-        return
     if side.title is None and list(side.keys) == ["item"]:
-        side.title = next(iter(likeliest(TITLE_NAMES, others)), None)
+        side = side.but(title=next(iter(likeliest(TITLE_NAMES, others)), None))
     if side.title and not any(table.find(name) == table.find(side.title) for name in side.types):
-        side.types = side.types | {side.title: "ignored"}
-    resolve_types(table, side, others)
+        side = side.but(types=side.types | {side.title: "ignored"})
+    return resolve_types(table, side, others)
 
 
-def _is_emi(side: Side, description: Description) -> bool:
-    return description.layout == "emi" and side.name in ("users", "words")
-
-
-def build_side(table: Table, side: Side, description: Description) -> tuple[SideTable, Table]:
+def build_side(table: Table, side: SettledSide, layout: Layout) -> tuple[SideTable, Table]:
     """The typed table with one row per key, and the text rows that it kept."""
     keys = {role: side.keys[role] for role in ID_ROLES if role in side.keys}
     keyed = np.all([~table.text(column).isin(NO_ID) for column in keys.values()], axis=0)
     if not keyed.all():
         table = table.take(np.flatnonzero(keyed))
     ids = pd.DataFrame({role: read_ids(table, column) for role, column in keys.items()})
-    if _is_emi(side, description):
-        values = emi.clean(table, side, description.remembered.published)
+    if cleaning := layout.cleaning.get(side.name):
+        values = cleaning.values(table, side)
     else:
         values = typed_columns(table, side, side.day_first)
-    built = SideTable(side.name or side.file, tuple(keys), ids, values)
+    built = SideTable(side.name, tuple(keys), ids, values)
     if not ids.duplicated().any():
         return built, table
     _check_repeats(table, built, side)
@@ -219,7 +149,7 @@ def _check_repeats(table: Table, built: SideTable, side: Side) -> None:
         )
 
 
-def check_side_ids(name: str, side: SideTable, known: dict[str, pd.Series], source: str) -> None:
+def _check_ids(name: str, side: SideTable, known: dict[str, pd.Series], source: str) -> None:
     for role in side.keys:
         ids = side.ids[role].drop_duplicates()
         check_notation(role, (name, ids), (source, known[role]))

@@ -8,10 +8,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ratecraft.pipeline.competition.schema import SettledRoles, SettledSubmission
 from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.reading.ids import canonical, join_pairs
 from ratecraft.pipeline.reading.table import Table
-from ratecraft.pipeline.settings.description import Description
 
 DIGITS = 7  # significant digits, counted on the width of the scale
 
@@ -96,10 +96,8 @@ def _decimals(values: np.ndarray, scale: tuple[float, float]) -> pa.Array:
     return pa.array(np.where(near, rounded.clip(low, high), rounded) + 0.0).cast(pa.large_string())
 
 
-def fill_form(test: Table, description: Description) -> SubmissionForm:
+def fill_form(test: Table, spec: SettledSubmission, roles: SettledRoles) -> SubmissionForm:
     """The described submission for these rows, in their own order."""
-    spec, roles = description.submission, description.roles
-    assert spec.columns and spec.prediction and roles.user and roles.item
 
     def cells(column: str) -> pd.Series:
         return canonical(test.text(column)) if spec.sample else test.text(column)

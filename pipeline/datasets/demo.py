@@ -6,7 +6,10 @@ against the artist's audience) and Gaussian noise. The words and answers hint at
 
 import numpy as np
 
+from ratecraft.pipeline.competition.source import Source
+from ratecraft.pipeline.reading.folder import Folder
 from ratecraft.pipeline.reading.sources import File
+from ratecraft.pipeline.settings.description import Description
 
 NAME = "Demo (synthetic data)"
 USERS, ARTISTS, TRACKS_EACH, WAVES = 2_500, 16, 4, 8
@@ -36,6 +39,12 @@ MUSIC = [
 REGIONS = ["North", "South", "Midlands", "Northern Ireland", "North Ireland", ""]
 WORKING = ["Employed 30+ hours a week", "Full-time student", "Self-employed", "Other"]
 HOURS = ["", "0 Hours", "Less than an hour", "1", "1 hour", "2", "2 hours", "16+ hours"]
+
+
+def source() -> tuple[Source, float]:
+    files, noise_floor = generate()
+    folder = Folder("The demo", {file.name: file for file in files})
+    return Source(folder, Description(name=NAME)), noise_floor
 
 
 def generate(seed: int = 0, users: int = USERS) -> tuple[list[File], float]:

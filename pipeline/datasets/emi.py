@@ -1,4 +1,4 @@
-"""The cleaning rules of EMI's users.csv and words.csv.
+"""EMI: what its files are, and the cleaning rules of users.csv and words.csv.
 
 With ``published``, the tables hold exactly the columns of the winning entry. Otherwise wordings
 of one answer are merged, hours and ages are numbers, and the words on offer are a category.
@@ -7,17 +7,29 @@ of one answer are merged, hours and ages are numbers, and the words on offer are
 import hashlib
 import re
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
+from ratecraft.pipeline.competition.layout import Cleaning, Layout
 from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.reading.columns import typed_columns
-from ratecraft.pipeline.reading.names import plain
+from ratecraft.pipeline.reading.folder import Folder
 from ratecraft.pipeline.reading.sources import File
 from ratecraft.pipeline.reading.table import Table
-from ratecraft.pipeline.settings.description import Columns, ColumnType, Side
+from ratecraft.pipeline.settings.description import (
+    ColumnType,
+    Description,
+    Roles,
+    Side,
+    Submission,
+    Train,
+    plain,
+)
 
+COLUMNS = ["Artist", "Track", "User", "Rating", "Time"]
+KAGGLE = {"The winner (Shanda Innovations)": 13.196, "The runner-up's rank-8 libFM model": 13.311}
 OFFERED = "Words offered"
 OLDEST_BUCKET = 36
 HOURS = ("LIST_OWN", "LIST_BACK")
@@ -42,6 +54,42 @@ SCALES = {
 }
 
 
+def describe(folder: Folder) -> Description | None:
+    users, words = folder.with_columns("RESPID", "LIST_OWN"), folder.with_columns("HEARD_OF")
+    rated = folder.with_columns(*COLUMNS)
+    if not (users or words or (rated and len(folder.preview(rated).columns) <= 6)):
+        return None
+    sides = []
+    if users := users or folder.called("users"):
+        sides.append(Side(name="users", file=users, keys={"user": "RESPID"}))
+    if words := words or folder.called("words"):
+        sides.append(Side(name="words", file=words, keys={"user": "User", "group": "Artist"}))
+    train = folder.called("train")
+    return Description(
+        name="EMI Music Data Science Hackathon",
+        layout="emi",
+        scale=(0, 100),
+        train=Train(file=train, columns=COLUMNS) if train else None,
+        roles=Roles(user="User", item="Track", rating="Rating", group="Artist"),
+        sides=sides,
+        submission=Submission(header=False, columns=["Rating"], prediction="Rating"),
+    )
+
+
+def layout(published: bool) -> Layout:
+    cleaning = Cleaning(column_types, partial(clean, published=published))
+    return Layout(
+        published=published,
+        cleaning={"users": cleaning, "words": cleaning},
+        not_times=("Time",),  # a survey wave, in no order
+        follows_sample=True,
+        code_page="cp1252",
+        labels=("UserKey", question_wordings),
+        published_scores=KAGGLE,
+        unreported=frozenset({OFFERED}),
+    )
+
+
 def column_types(table: Table, side: Side) -> dict[str, ColumnType]:
     """Every column but the keys and the worded answers is a number."""
     worded = [name for name in (PROFILE if side.name == "users" else ANSWERS) if table.find(name)]
@@ -58,7 +106,7 @@ def column_types(table: Table, side: Side) -> dict[str, ColumnType]:
 
 
 def clean(table: Table, side: Side, published: bool) -> pd.DataFrame:
-    values = typed_columns(table, Columns(types=side.types, levels=side.levels), None)
+    values = typed_columns(table, side, None)
     values = (_users if side.name == "users" else _words)(values, published)
     if not published:
         for name, scale in SCALES.items():

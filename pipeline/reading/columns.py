@@ -1,6 +1,7 @@
 """Typed columns from text cells, and the type that a column's cells suggest."""
 
 import re
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -12,33 +13,35 @@ from ratecraft.pipeline.reading.ids import canonical
 from ratecraft.pipeline.reading.names import is_id_name, is_row_index
 from ratecraft.pipeline.reading.numbers import is_missing, parse_numbers, reject_unsure
 from ratecraft.pipeline.reading.table import Table
-from ratecraft.pipeline.settings.description import Columns, ColumnType
+from ratecraft.pipeline.settings.description import ColumnType, TypedFile
 
 SAMPLE = 20_000  # rows that a type is judged on
 MOSTLY = 0.9
 FEW_VALUES = 20  # so few are categories even if no two rows share one
 PROSE_WORDS = 12
+Spec = TypeVar("Spec", bound=TypedFile)
 
 
-def resolve_types(table: Table, given: Columns, columns: list[str]) -> None:
-    """Complete ``given`` with the type of each of ``columns``, under the table's own names."""
+def resolve_types(table: Table, given: Spec, columns: list[str]) -> Spec:
+    """``given`` with the type of each of ``columns``, under the table's own names."""
     for name in (*given.types, *given.levels):
         table.column(name)
     levels = {table.find(name) or name: order for name, order in given.levels.items()}
-    types = {table.find(name): kind for name, kind in given.types.items()}
+    stated = {table.find(name): kind for name, kind in given.types.items()}
     sample = table
     if columns and len(table) > SAMPLE:
         sample = table.take(np.linspace(0, len(table) - 1, SAMPLE).astype(int))
-    given.levels = levels
-    given.types = {
-        name: types.get(name) or ("ordered" if name in levels else suggest_type(sample, name))
+    types = {
+        name: stated.get(name) or ("ordered" if name in levels else suggest_type(sample, name))
         for name in columns
     }
-    for name, kind in given.types.items():
-        if kind == "date" and table.spec.day_first is None:
-            table.spec.day_first = is_day_first(table.distinct(name)[1])
+    day_first = given.day_first
+    for name, kind in types.items():
+        if kind == "date" and day_first is None:
+            day_first = is_day_first(table.distinct(name)[1])
         if kind == "ordered" and name not in levels:
             levels[name] = _numeric_order(table, name)
+    return given.but(types=types, levels=levels, day_first=day_first)
 
 
 def suggest_type(table: Table, column: str) -> ColumnType:
@@ -105,7 +108,7 @@ def _numeric_order(table: Table, column: str) -> list[str]:
     return list(names.iloc[np.argsort(values)])
 
 
-def typed_columns(table: Table, spec: Columns, day_first: bool | None) -> pd.DataFrame:
+def typed_columns(table: Table, spec: TypedFile, day_first: bool | None) -> pd.DataFrame:
     """The columns that ``spec`` does not ignore, with the dtypes of ``features.tables``."""
     values: dict[str, object] = {}
     for name, kind in spec.types.items():

@@ -3,7 +3,8 @@
 import re
 from collections import Counter
 
-from ratecraft.pipeline.reading.names import KNOWN, is_blank, plain
+from ratecraft.pipeline.reading.names import KNOWN, is_blank
+from ratecraft.pipeline.settings.description import plain
 
 _NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,]*(e[-+]?\d+)?|nan|-?inf", re.IGNORECASE)
 

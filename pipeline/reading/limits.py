@@ -1,5 +1,7 @@
 """How much input is accepted. docs/competition-file.md states the same figures."""
 
+from ratecraft.pipeline.errors import UserError
+
 NESTING = 4  # archives and compression layers inside one another
 EXPANSION = 100  # times its size on disk that a packed file may grow to,
 SMALL_BYTES = 128 * 2**20  # unless it stays below this
@@ -13,3 +15,16 @@ LINE_BYTES = 16 * 2**20
 def expanded(size: int) -> int:
     """The most that something packed into ``size`` may grow to."""
     return min(max(size * EXPANSION, SMALL_BYTES), EXPANDED_BYTES)
+
+
+def check_size(name: str, columns: int, rows: int = 0, given: int = 0) -> None:
+    """Padding and Parquet's encodings can blow a small file up, as an archive can."""
+    if columns > COLUMNS:
+        raise UserError(f"{name} has {columns:,} columns; the limit is {COLUMNS:,}.")
+    if columns * rows > expanded(given):
+        raise UserError(f"{name} expands to {columns * rows:,} cells, over the limit for its size.")
+
+
+def check_count(source: str, tables: int) -> None:
+    if tables > FILES:
+        raise UserError(f"{source} holds more than {FILES:,} tables, the limit.")

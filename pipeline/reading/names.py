@@ -1,8 +1,9 @@
 """What people call the columns of rating data, likeliest name first."""
 
 import re
-import unicodedata
 from collections.abc import Iterable
+
+from ratecraft.pipeline.settings.description import plain
 
 _ID_ENDINGS = ("id", "idx", "index", "key", "no", "number", "num", "code", "", "name")
 _VAGUE = {"account", "content", "members", "place", "profile", "show", "subject", "work"}
@@ -54,11 +55,6 @@ TITLE_NAMES = [
 ]
 MISSING = {"", "?", "-", "na", "n/a", "#n/a", "nan", "null", "\\n", "<na>", "nat"}
 KNOWN = {name for ranks in ROLE_NAMES.values() for rank in ranks for name in rank if len(name) > 1}
-
-
-def plain(name: str) -> str:
-    """A column name without what people vary: case, spaces and punctuation."""
-    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold()) or name
 
 
 def is_blank(cell: str) -> bool:

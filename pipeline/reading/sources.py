@@ -6,28 +6,22 @@ import io
 import lzma
 import re
 import tarfile
-import tomllib
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.reading import limits
-from ratecraft.pipeline.reading.text import to_utf8
+from ratecraft.pipeline.reading.text import CODE_PAGES, to_utf8
 
-DESCRIPTION_FILE = "competition.toml"
 OUTPUT_FOLDERS = {"build", "history", "reports", "submissions"}
 FOLDER_DEPTH = 4
-TEXT_SUFFIXES = {".csv", ".tsv", ".tab", ".psv", ".txt", ".dat"}
-MOVIELENS_SUFFIXES = {".data", ".base", ".train", ".test", ".item", ".user"}
-PARQUET_SUFFIXES = {".parquet", ".pq"}
-JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
-TABLE_SUFFIXES = TEXT_SUFFIXES | MOVIELENS_SUFFIXES | PARQUET_SUFFIXES | JSON_SUFFIXES
+PREVIEW_BYTES = 2**17
 COMPRESSED: dict[str, Callable[..., Any]] = {
     ".gz": gzip.open,
     ".tgz": gzip.open,
@@ -35,7 +29,6 @@ COMPRESSED: dict[str, Callable[..., Any]] = {
     ".xz": lzma.open,
 }
 PACKED_SUFFIXES = {".zip", ".tar", *COMPRESSED}
-_MISDESCRIBED = (OSError, ValueError, TypeError, UserError)  # load() names the fault
 _DAMAGED = (OSError, EOFError, RuntimeError, ValueError, zlib.error, lzma.LZMAError)
 
 
@@ -46,15 +39,27 @@ class File:
     name: str
     open: Callable[[], IO[bytes]]
     on_disk: Path | None = None
+    code_pages: tuple[str, ...] = CODE_PAGES  # what it may be in, if not Unicode
 
     @classmethod
     def of(cls, name: str, content: bytes) -> "File":
         return cls(name, partial(io.BytesIO, content))
 
     def text(self) -> str:
-        return to_utf8(self.name, self.read())[0].decode()
+        return self.utf8()[0].decode()
 
-    @property
+    def utf8(self, encoding: str | None = None, preview: bool = False) -> tuple[bytes, str | None]:
+        """The text, or with ``preview`` its first lines, and the code page if it was guessed."""
+        content = self.read(PREVIEW_BYTES if preview else -1)
+        text, code_page = to_utf8(self.name, content, encoding, self.code_pages)
+        if preview and len(content) == PREVIEW_BYTES:
+            text = text[: text.rfind(b"\n") + 1] or text
+        return text, code_page
+
+    def is_copy(self, other: "File") -> bool:
+        return self is other or (self.base == other.base and self.read() == other.read())
+
+    @cached_property
     def base(self) -> str:
         """The last part of the name, in lower case, less any ``.gz`` or the like."""
         return re.sub(r"(\.gz|\.bz2|\.xz)+$", "", PurePosixPath(self.name).name.lower())
@@ -68,40 +73,6 @@ class File:
             return stream.read(size)
 
 
-def listing(source: Path | None) -> list[Path]:
-    """Every file on disk whose change could change what ``load`` returns."""
-    if source is None or not source.exists():
-        return []
-    described = description_path(source)
-    if described is None:
-        return [path for path in _walk(source) if path == source or _is_data(path.name)]
-    found = {described}
-    with suppress(*_MISDESCRIBED):
-        settings = _settings(described)
-        root = described.parent / settings.get("data", ".")
-        found.update(path for path in _walk(root) if path == root or _is_data(path.name))
-        found.update(root / text for text in _strings(settings) if (root / text).is_file())
-    return sorted(found)
-
-
-def description_path(source: Path) -> Path | None:
-    """The competition.toml that ``source`` is or holds, or the one beside it that names it."""
-    path = source / DESCRIPTION_FILE if source.is_dir() else source
-    if path.suffix.lower() == ".toml":
-        return path if path.is_file() else None
-    beside = source.with_name(DESCRIPTION_FILE)
-    if not beside.is_file():
-        return None
-    try:
-        return beside if source.parent / _settings(beside).get("data", ".") == source else None
-    except _MISDESCRIBED:
-        return beside
-
-
-def _settings(path: Path) -> dict[str, Any]:
-    return tomllib.loads(single_file(path).text())
-
-
 def files_in(source: Path) -> list[File]:
     """The files of a folder or archive, or a single file, with inner archives opened."""
     if not source.exists():
@@ -110,9 +81,8 @@ def files_in(source: Path) -> list[File]:
     for path in _walk(source):
         name = path.name if path == source else path.relative_to(source).as_posix()
         allowance = _Allowance(name, limits.expanded(path.stat().st_size))
-        file = File(name, partial(_open, path), path)
+        file = File(name, partial(Path.open, path, "rb"), path)
         found += _unpack(file, allowance, prefix="" if path == source else f"{name}/")
-    _check_count(str(source), [file.name for file in found])
     return found
 
 
@@ -167,10 +137,6 @@ def _unpack(file: File, allowance: _Allowance, prefix: str, depth: int = 0) -> I
     yield File(file.name, opener, file.on_disk)
 
 
-def _open(path: Path) -> IO[bytes]:
-    return path.open("rb")
-
-
 def _decompressing(opener: Callable[[], IO[bytes]], suffix: str) -> IO[bytes]:
     with opener() as stream:
         return COMPRESSED[suffix](io.BytesIO(stream.read()))
@@ -189,7 +155,8 @@ def _members(
     else:
         tar = tarfile.TarFile(fileobj=content)
         entries = [(m.name, m.size, partial(tar.extractfile, m)) for m in tar if m.isfile()]
-    _check_count(name, [entry[0] for entry in entries])
+    packed = [entry for entry in entries if PurePosixPath(entry[0]).suffix in PACKED_SUFFIXES]
+    limits.check_count(name, len(packed))
     members = []
     for inner, size, open_member in sorted(entries, key=lambda entry: entry[0]):
         path = PurePosixPath(inner.replace("\\", "/"))
@@ -222,20 +189,3 @@ def _walk(path: Path, depth: int = 0) -> Iterator[Path]:
 
 def _is_hidden(name: str) -> bool:
     return name.startswith((".", "~$")) or name in {"__MACOSX", "__pycache__"}
-
-
-def _is_data(name: str) -> bool:
-    return PurePosixPath(name.lower()).suffix in TABLE_SUFFIXES | PACKED_SUFFIXES
-
-
-def _check_count(source: str, names: list[str]) -> None:
-    if sum(map(_is_data, names)) > limits.FILES:
-        raise UserError(f"{source} holds more than {limits.FILES:,} tables, the limit.")
-
-
-def _strings(value: object) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for inner in value.values() if isinstance(value, dict) else value:
-            yield from _strings(inner)

@@ -4,6 +4,7 @@ import codecs
 import difflib
 import re
 import tomllib
+import unicodedata
 from collections import Counter
 from typing import Annotated, Any, Literal, Self
 
@@ -18,11 +19,16 @@ from pydantic import (
 )
 
 from ratecraft.pipeline.errors import UserError
-from ratecraft.pipeline.reading.names import plain
 
+DESCRIPTION_FILE = "competition.toml"
 ColumnType = Literal["number", "category", "ordered", "list", "date", "ignored"]
 IdRole = Literal["user", "item", "group"]
-Layout = Literal["emi", "movielens-100k", "movielens-1m"]
+LayoutName = Literal["emi", "movielens-100k", "movielens-1m"]
+
+
+def plain(name: str) -> str:
+    """A column name without what people vary: case, spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold()) or name
 
 
 def _pair_pattern(pattern: str) -> str:
@@ -55,7 +61,10 @@ Separator = Annotated[str, Field(pattern=r'^([^"\r\n]|::)$')]
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    def but(self, **changes: object) -> Self:
+        return self.model_copy(update=changes)
 
     @model_validator(mode="before")
     @classmethod
@@ -85,18 +94,18 @@ class FileSpec(Section):
         return {"file": given} if isinstance(given, str) else given
 
 
-class Columns(Section):
-    """The types of a table's other columns, and the order of each ordered column's values."""
+class TypedFile(FileSpec):
+    """With the types of its other columns, and the order of each ordered column's values."""
 
     types: dict[str, ColumnType] = {}
     levels: dict[str, list[str]] = {}
 
 
-class Train(FileSpec, Columns):
+class Train(TypedFile):
     unrated: list[FiniteFloat] = []
 
 
-class Side(FileSpec, Columns):
+class Side(TypedFile):
     keys: Annotated[dict[IdRole, str], Field(min_length=1)]
     name: str | None = None
     title: str | None = None
@@ -146,23 +155,12 @@ class Submission(Section):
     counters: dict[str, int] = {}
 
 
-class Remembered(Section):
-    """What a later prediction needs to know of files that it cannot see."""
-
-    published: bool = False
-    code_page: str | None = None
-    id_digits: dict[str, int] = {}  # the width of zero-padded ids; 0 for plain whole numbers
-    dated: bool | None = None  # whether times are dates, rather than small numbers
-    test_digest: str = ""
-    sample_order: list[int] = []  # empty where the sample follows the test file
-
-
 class Description(Section):
-    """Whatever is left out is worked out from the files, and filled in by ``load``."""
+    """What the user said. Whatever is left out is worked out from the files, into a ``Schema``."""
 
     name: str | None = None
     data: str = "."
-    layout: Layout | None = None
+    layout: LayoutName | None = None
     scale: tuple[FiniteFloat, FiniteFloat] | None = None
     train: Train | None = None
     test: FileSpec | Literal[False] | None = None
@@ -170,7 +168,12 @@ class Description(Section):
     sides: list[Side] | None = None
     validation: Validation = Validation()
     submission: Submission = Submission()
-    remembered: Remembered = Remembered()
+
+    def code_pages(self) -> tuple[str, ...]:
+        """The stated encodings, other than Unicode. Files without one are taken to share them."""
+        files = (self.train, self.test, self.submission.sample, *(self.sides or ()))
+        stated = dict.fromkeys(spec.encoding for spec in files if spec and spec.encoding)
+        return tuple(name for name in stated if not name.startswith(("utf", "ascii")))
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

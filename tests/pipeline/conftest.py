@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from ratecraft.pipeline.competition.competition import load
+from ratecraft.pipeline.datasets.loading import load
 from ratecraft.pipeline.errors import UserError
 
 TRAIN = "user,item,rating\n1,10,4\n1,20,2.5\n2,10,5\n2,30,1\n3,20,3\n3,30,4\n"

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ratecraft.pipeline import inputs
+from ratecraft.pipeline.datasets.loading import load
 from ratecraft.pipeline.errors import UserError
 from tests.pipeline.contest import board, command, run, write_data
 
@@ -53,7 +53,7 @@ def test_nothing_gives_the_hidden_ratings_away(tmp_path, reviews, by):
     assert list(test.columns) == ["row_id", "user", "item", "timestamp"]
     assert train.merge(test, on="user" if by == "user" else ["user", "item"]).empty
     assert (test.user.str.len() == 3).all()
-    competition = inputs.load(tmp_path / "contest" / "data")
+    competition = load(tmp_path / "contest" / "data")
     assert competition.test_ratings is None
     assert competition.form.columns == ("row_id", "rating")
 
@@ -104,4 +104,4 @@ def test_side_tables_keep_the_code_page_that_they_were_read_in(tmp_path):
     (tmp_path / "data" / "train.csv").write_text(f"user,item,rating\n{rows}", "cp1251")
     (tmp_path / "data" / "users.csv").write_text("user,age\nм,30\n", "cp1251")
     command("split", tmp_path / "data", "--to", tmp_path / "contest")
-    assert inputs.load(tmp_path / "contest" / "data").data.sides[0].ids["user"].tolist() == ["м"]
+    assert load(tmp_path / "contest" / "data").data.sides[0].ids["user"].tolist() == ["м"]

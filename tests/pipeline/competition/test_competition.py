@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from ratecraft.pipeline.competition.competition import load
+from ratecraft.pipeline.datasets.loading import load
 from ratecraft.pipeline.errors import UserError
 
 

@@ -5,7 +5,7 @@ import io
 import pandas as pd
 import pytest
 
-from ratecraft.pipeline.competition.competition import load
+from ratecraft.pipeline.datasets.loading import load
 from ratecraft.pipeline.errors import UserError
 
 PAIRS = [(user, item) for user in range(1, 31) for item in range(1, 31) if (user + item) % 5 == 0]
@@ -42,13 +42,13 @@ def sides(competition):
 )
 def test_roles(only, header, roles):
     competition = only({"data.csv": table(header, "{u},{i},{r},{t}")})
-    assert " ".join(competition.description.roles.columns().values()) == roles
+    assert " ".join(competition.schema.roles.columns().values()) == roles
     assert competition.data.train.roles.iloc[0].tolist() == ["1", "4", 10**9 + 4, 5]
 
 
 def test_the_rating_is_the_column_that_the_test_file_withholds(only):
     train, test = table("user,item,value,joy", "{u},{i},{n},{r}"), "user,item,value\n1,2,3\n"
-    assert only({"train.csv": train, "test.csv": test}).description.roles.rating == "joy"
+    assert only({"train.csv": train, "test.csv": test}).schema.roles.rating == "joy"
 
 
 @pytest.mark.parametrize(
@@ -271,12 +271,12 @@ def test_the_time_is_found_by_its_cells(only, header, cell, time):
         + cell.format(user=user % 28 + 1, item=item, month=(user + item) % 12 + 1)
         for user, item in PAIRS
     ]
-    assert only({"r.csv": "\n".join([header, *rows])}).description.roles.time == time
+    assert only({"r.csv": "\n".join([header, *rows])}).schema.roles.time == time
 
 
 def test_train_and_test_folders(only):
     rated = "user,item,rating\n1,1,4\n2,2,3\n"
-    description = only({"train/data.csv": rated, "test/data.csv": f"{rated}1,2,5\n"}).description
+    description = only({"train/data.csv": rated, "test/data.csv": f"{rated}1,2,5\n"}).schema
     assert (description.train.file, description.test.file) == ("train/data.csv", "test/data.csv")
 
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from ratecraft.pipeline.competition.new_rows import read_rows, read_side
+from ratecraft.pipeline.competition.schema import Schema
+from ratecraft.pipeline.datasets.loading import read_rows, read_side
 from ratecraft.pipeline.errors import UserError
-from ratecraft.pipeline.settings.description import Description
 
 WITH_ID = "id,user,item\n71,1,30\n72,2,20\n73,3,10\n"
 SAMPLES = [
@@ -24,7 +24,7 @@ SAMPLES = [
 
 
 def saved(competition):
-    return Description.model_validate_json(competition.description.model_dump_json())
+    return Schema.model_validate_json(competition.schema.model_dump_json())
 
 
 @pytest.mark.parametrize(("test", "sample"), SAMPLES)
@@ -97,36 +97,34 @@ def test_awkward_ids_are_quoted_and_extra_columns_follow(read):
 
 def test_later_rows_in_any_order_and_case(read, submitted, tmp_path):
     sample = "Id,Predicted\n3_10,0\n1_30,0\n2_20,0\n"
-    description = saved(read({"sample_submission.csv": sample}))
+    schema = saved(read({"sample_submission.csv": sample}))
     (tmp_path / "rows.csv").write_text("ITEM;note;User\n20;x;2.0\n40;y;9\n")
-    rows, form = read_rows(tmp_path / "rows.csv", description)
+    rows, form = read_rows(tmp_path / "rows.csv", schema)
     assert rows.roles.to_numpy().tolist() == [["2", "20"], ["9", "40"]]
     assert submitted(form) == "Id,Predicted\n2_20,1\n9_40,2\n"
     (tmp_path / "rows.csv").write_text("user,item\n002,20\n")
     with pytest.raises(UserError, match="line 2: user '002' has leading zeros"):
-        read_rows(tmp_path / "rows.csv", description)
+        read_rows(tmp_path / "rows.csv", schema)
 
 
 def test_later_rows_keep_the_runs_reading_of_dates(only, tmp_path):
-    description = saved(
-        only({"r.csv": "user,item,rating,date\n1,1,4,25/01/2024\n1,2,3,01/02/2024\n"})
-    )
+    schema = saved(only({"r.csv": "user,item,rating,date\n1,1,4,25/01/2024\n1,2,3,01/02/2024\n"}))
     (tmp_path / "rows.csv").write_text("user,item,date\n1,2,01/02/2024\n")
-    assert read_rows(tmp_path / "rows.csv", description)[0].roles["time"][0] == 1706745600
+    assert read_rows(tmp_path / "rows.csv", schema)[0].roles["time"][0] == 1706745600
     (tmp_path / "rows.csv").write_text("user,item\n1,2\n")
-    assert np.isnan(read_rows(tmp_path / "rows.csv", description)[0].roles["time"][0])
+    assert np.isnan(read_rows(tmp_path / "rows.csv", schema)[0].roles["time"][0])
 
 
 def test_later_side_rows_take_the_runs_types(read, tmp_path):
     files = {"users.csv": "user,age,zone\n1,30,a\n2,40,7\n", "items.csv": "item,price\n10,1\n"}
-    description = saved(read(files))
+    schema = saved(read(files))
     (tmp_path / "new.csv").write_text("ZONE,Age,User\n7,?,9\n")
-    side = read_side(tmp_path / "new.csv", description)
+    side = read_side(tmp_path / "new.csv", schema)
     assert (side.name, side.ids["user"][0], side.values["zone"][0]) == ("users", "9", "7")
     assert list(side.values) == ["age", "zone"] and np.isnan(side.values["age"][0])
     (tmp_path / "new.csv").write_text("user,age\n9,20\n")
     with pytest.raises(UserError, match="no column 'zone'"):
-        read_side(tmp_path / "new.csv", description)
+        read_side(tmp_path / "new.csv", schema)
 
 
 def test_later_files_are_read_with_the_settings_that_the_runs_needed(read, tmp_path):
@@ -143,19 +141,19 @@ def test_later_files_are_read_with_the_settings_that_the_runs_needed(read, tmp_p
             """,
     }
     competition = read(files)
-    description, source = saved(competition), competition.files[0].parent
+    schema, source = saved(competition), competition.files[0].parent
     expected = [["ян", "a", 1706745600]]
-    assert read_rows(source / "test.csv", description)[0].roles.to_numpy().tolist() == expected
-    assert read_side(source / "users.csv", description).values["height"][0] == 1.75
+    assert read_rows(source / "test.csv", schema)[0].roles.to_numpy().tolist() == expected
+    assert read_side(source / "users.csv", schema).values["height"][0] == 1.75
     (tmp_path / "rows.csv").write_text("userId,movie,day\nян,a,2024-02-01\n", "utf-8")
-    assert read_rows(tmp_path / "rows.csv", description)[0].roles.to_numpy().tolist() == expected
+    assert read_rows(tmp_path / "rows.csv", schema)[0].roles.to_numpy().tolist() == expected
 
 
 def test_later_side_rows_that_fit_two_tables_go_by_the_files_name(read, tmp_path):
-    description = saved(read({"users.csv": "1,30\n2,40\n3,9\n", "items.csv": "10,7\n20,8\n"}))
+    schema = saved(read({"users.csv": "1,30\n2,40\n3,9\n", "items.csv": "10,7\n20,8\n"}))
     for name in ("new_items.csv", "new_users.csv", "new.csv"):
         (tmp_path / name).write_text("9,20\n")
     for name in ("items", "users"):
-        assert read_side(tmp_path / f"new_{name}.csv", description).name == name
+        assert read_side(tmp_path / f"new_{name}.csv", schema).name == name
     with pytest.raises(UserError, match="could add to items or users"):
-        read_side(tmp_path / "new.csv", description)
+        read_side(tmp_path / "new.csv", schema)

@@ -7,8 +7,8 @@ import zipfile
 
 import pytest
 
-from ratecraft.pipeline.competition.competition import load
 from ratecraft.pipeline.datasets import download
+from ratecraft.pipeline.datasets.loading import load
 from ratecraft.pipeline.errors import UserError
 
 RATINGS = b"1\t10\t4\t881250949\n1\t20\t2\t881250950\n"

@@ -2,11 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ratecraft.pipeline.competition.competition import load
-from ratecraft.pipeline.competition.new_rows import read_side
+from ratecraft.pipeline.competition.schema import Schema
 from ratecraft.pipeline.datasets.demo import NOISE, generate
+from ratecraft.pipeline.datasets.loading import load, read_side
 from ratecraft.pipeline.errors import UserError
-from ratecraft.pipeline.settings.description import Description
 
 IMPORTANT = "Music is important to me but not necessarily more important"
 FILES = {
@@ -88,12 +87,12 @@ def test_the_richer_encodings(read):
 @pytest.mark.parametrize("published", [False, True])
 def test_later_side_rows_are_cleaned_alike(read, tmp_path, published):
     competition = read(FILES, published=published)
-    description = Description.model_validate_json(competition.description.model_dump_json())
+    schema = Schema.model_validate_json(competition.schema.model_dump_json())
     for side in competition.data.sides:
         content = FILES[f"{side.name}.csv"]
         lines = (content if isinstance(content, bytes) else content.encode()).splitlines(True)
         (tmp_path / "new.csv").write_bytes(lines[0].lower() + lines[3])
-        later = read_side(tmp_path / "new.csv", description)
+        later = read_side(tmp_path / "new.csv", schema)
         assert later.name == side.name
         assert cells(later) == {name: column[2:3] for name, column in cells(side).items()}
 
@@ -101,7 +100,7 @@ def test_later_side_rows_are_cleaned_alike(read, tmp_path, published):
 @pytest.mark.parametrize("missing", [["users"], ["words"], ["users", "words"]])
 def test_side_files_may_be_missing(read, missing):
     competition = read(FILES | {f"{name}.csv": None for name in missing})
-    assert competition.description.layout == "emi"
+    assert competition.schema.layout == "emi"
     assert {side.name for side in competition.data.sides} == {"users", "words"} - set(missing)
 
 

@@ -6,9 +6,9 @@ from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.reading import limits
 from ratecraft.pipeline.reading.columns import suggest_type
 from ratecraft.pipeline.reading.dates import read_times
+from ratecraft.pipeline.reading.formats import read_table
 from ratecraft.pipeline.reading.numbers import read_numbers
 from ratecraft.pipeline.reading.sources import File
-from ratecraft.pipeline.reading.table import read_table
 from ratecraft.pipeline.settings.description import FileSpec
 
 

@@ -8,10 +8,9 @@ import zipfile
 
 import pytest
 
-from ratecraft.pipeline.competition.competition import load
+from ratecraft.pipeline.datasets.loading import load
 from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.reading import limits
-from ratecraft.pipeline.reading.sources import listing
 
 TRAIN = b"user,item,rating\n1,10,4\n1,20,2\n2,10,5\n"
 TEST = b"user,item\n2,20\n"
@@ -66,14 +65,16 @@ def test_outputs_and_hidden_files_are_not_looked_at(folder):
         "a.log",
     )
     source = folder(dict.fromkeys(junk, "x\n"))
-    assert listing(source) == load(source).files == [source / "test.csv", source / "train.csv"]
+    assert load(source).files == [source / "test.csv", source / "train.csv"]
 
 
-def test_listing_follows_a_description_without_pandas(folder):
+def test_a_description_may_name_files_outside_its_folder(folder):
     source = folder({"own/c.toml": 'train = "../train.csv"'})
-    assert load(source / "own/c.toml").files == listing(source / "own/c.toml")[::-1]
-    code = "import sys, pipeline.inputs.sources; sys.exit('pandas' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+    competition = load(source / "own/c.toml")
+    assert competition.files == [source / "own/../train.csv"]
+    assert competition.description_file == source / "own/c.toml"
+    assert competition.description_text == 'train = "../train.csv"'
+    assert competition.schema.train.file == "train.csv"
 
 
 @pytest.mark.parametrize("pack", [zipped, tarred])
@@ -130,6 +131,6 @@ def test_a_bomb_is_refused_under_a_memory_cap(tmp_path, name):
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
-def test_listing_follows_a_description_in_any_encoding(folder, encoding):
+def test_a_description_in_any_encoding(folder, encoding):
     source = folder({"competition.toml": 'name = "Café"\n'.encode(encoding)})
-    assert listing(source) == sorted(load(source).files)
+    assert load(source).name == "Café"

@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ratecraft.pipeline.errors import UserError
-from ratecraft.pipeline.reading import limits, records
+from ratecraft.pipeline.reading import limits
+from ratecraft.pipeline.reading.formats import read_table
 from ratecraft.pipeline.reading.sources import File
-from ratecraft.pipeline.reading.table import read_table
 from ratecraft.pipeline.settings.description import FileSpec
 
 CLEAN = "user,item,rating\n1,café,4\n2,cafè,3\n3,NA,5\n"
@@ -111,8 +111,7 @@ def test_marks_inside_cells_are_not_taken_for_the_separator(separator, cell):
     assert rows_of(table_of(text.getvalue())) == rows
 
 
-def test_lines_count_titles_gaps_and_cells_with_line_breaks(monkeypatch):
-    monkeypatch.setattr(records, "BLOCK_BYTES", 8)
+def test_lines_count_titles_gaps_and_cells_with_line_breaks():
     table = table_of('My table\nid,text\n1,a\n\n2,"b,\nc ""d"""\n3,12" single\n')
     assert table.lines.tolist() == [3, 5, 7]
     assert table.text("text").tolist() == ["a", 'b,\nc "d"', '12" single']

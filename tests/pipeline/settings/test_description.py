@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 from ratecraft.pipeline.commands.init import write_description
-from ratecraft.pipeline.competition.competition import load
 from ratecraft.pipeline.datasets.demo import generate
+from ratecraft.pipeline.datasets.loading import load
 from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.settings.description import parse_description
 
@@ -37,7 +37,7 @@ DESCRIBED = {
 def test_a_description_is_followed(read, submitted):
     competition = read(DESCRIBED)
     assert (competition.name, competition.data.scale) == ("Shirts", (0, 10))
-    assert competition.description.validation.folds == 3
+    assert competition.validation.folds == 3
     values = competition.data.sides[0].values
     assert values["size"].cat.codes.tolist() == [2, 0] and values["size"].cat.ordered
     assert values["code"].tolist() == ["1", "2"]
@@ -95,7 +95,7 @@ def test_the_written_description_reads_the_same_data(folder, tmp_path, files):
     pd.testing.assert_frame_equal(after.data.train.roles, before.data.train.roles)
     for ours, theirs in zip(after.data.sides, before.data.sides, strict=True):
         pd.testing.assert_frame_equal(ours.values, theirs.values)
-    assert after.description.submission == before.description.submission
+    assert after.schema.submission == before.schema.submission
     assert after.notes == before.notes
 
 
