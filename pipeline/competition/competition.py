@@ -81,7 +81,7 @@ def read_competition(source: Source, split: str | None, tell: Listener = dict) -
 
     trained = {role: train_ids[role].drop_duplicates() for role in train_ids}
     known = {role: pd.concat([trained[role], test_ids[role]]).drop_duplicates() for role in trained}
-    side_specs, passed_over = given.sides, {}
+    side_specs, passed_over = given.sides, dict[str, str]()
     if side_specs is None:
         side_specs, passed_over = find_sides(folder, files.others, roles, known)
     tell(sides=side_specs)
@@ -91,7 +91,7 @@ def read_competition(source: Source, split: str | None, tell: Listener = dict) -
     tell(sides=settled_sides)
     side_tables = tuple(side.built for side in joined if side.built.values.size)
 
-    test_ratings = form = sample_table = sample_order = None
+    test_ratings = None
     if test:
         test_rows = ratings.build_rows(test, test_ids, roles, spec, dated)
         dated = ratings.is_dated(test_rows) if dated is None else dated
@@ -104,6 +104,7 @@ def read_competition(source: Source, split: str | None, tell: Listener = dict) -
         test_rows = Ratings(train_rows.roles.iloc[:0], train_rows.values.iloc[:0])
         lines.append("No test file: the run validates and saves its models.")
 
+    sample_table = form = sample_order = None
     if test and files.sample:
         sample_table = ratings.require_rows(folder.read(files.sample))
         shape = sample.settle_sample(sample_table, test, submission, roles)

@@ -32,25 +32,26 @@ def read(file: File, spec: FileSpec, preview: bool) -> Table:
     head = np.flatnonzero(keep)[:HEAD_ROWS]
     if not len(head):
         raise UserError(f"{file.name} is empty.")
-    rows = [_row(raw, at) for at in head]
+    rows = [_row(raw, at) for at in head.tolist()]
     titles = header.title_rows(rows)
     has_header = header.is_header(rows[titles:]) if spec.header is None else spec.header
     names = _names(rows[titles:], has_header, spec)
     columns, beyond = raw.columns[: len(names)], raw.columns[len(names) :]
 
-    keep[: head[titles] + has_header] = False
+    start = head[titles] + has_header
+    keep[:start] = False
     if beyond and (overlong := keep & _filled(beyond)).any():
-        at = overlong.argmax()
+        at = int(overlong.argmax())
         raise UserError(
             f"{file.name}, line {lines[at]}: the row has {len(_row(raw, at))} values, but the "
             f"table has {len(names)} columns. A value that holds the separator needs quotes."
         )
     if has_header:  # it may be repeated, where files were joined
-        for at in np.flatnonzero(pc.equal(columns[0], names[0])):
+        for at in np.flatnonzero(pc.equal(columns[0], names[0])).tolist():
             keep[at] &= _row(raw, at)[: len(names)] != names
     cells = {}
     for name, unique, column in zip(names, unique_names(names), columns, strict=True):
-        kept = column.filter(keep).fill_null("")
+        kept = (column[start:] if keep[start:].all() else column.filter(keep)).fill_null("")
         if name or _filled([kept]).any():
             cells[unique] = kept
     short = np.array(columns[-1].is_null())[keep]

@@ -81,7 +81,7 @@ def files_in(source: Path) -> list[File]:
     for path in _walk(source):
         name = path.name if path == source else path.relative_to(source).as_posix()
         allowance = _Allowance(name, limits.expanded(path.stat().st_size))
-        file = File(name, partial(Path.open, path, "rb"), path)
+        file = File(name, partial(_open, path), path)
         found += _unpack(file, allowance, prefix="" if path == source else f"{name}/")
     return found
 
@@ -135,6 +135,10 @@ def _unpack(file: File, allowance: _Allowance, prefix: str, depth: int = 0) -> I
                 allowance.spend(len(block))
         name = name.removesuffix(suffix)
     yield File(file.name, opener, file.on_disk)
+
+
+def _open(path: Path) -> IO[bytes]:
+    return path.open("rb")
 
 
 def _decompressing(opener: Callable[[], IO[bytes]], suffix: str) -> IO[bytes]:

@@ -39,8 +39,12 @@ def find_separator(text: bytes) -> str:
 def split(name: str, text: bytes, separator: str) -> Rows:
     """Quotes are doubled, or escaped by a backslash, or (if rows then line up) plain text."""
     quoted = b'"' in text and separator != "::"
-    if len(separator.encode()) > 1:
-        text, separator = text.replace(separator.encode(), STAND_IN.encode()), STAND_IN
+    if separator == "::":
+        text, separator = text.replace(b"::", STAND_IN.encode()), STAND_IN
+    elif not separator.isascii():
+        cells, lines = split(name, text.replace(separator.encode(), STAND_IN.encode()), STAND_IN)
+        columns = [pc.replace_substring(each, STAND_IN, separator) for each in cells.columns]
+        return Rows(pa.table(columns, cells.column_names), lines)
     if separator == " " and any(gap in text for gap in (b"  ", b"\t", b"\n ", b" \n")):
         text = re.sub(rb'(?m)("[^"\n]*")|^[ \t]+|[ \t]+$|( )[ \t]+', rb"\1\2", text.expandtabs(1))
     text = text if text.endswith(b"\n") else text + b"\n"

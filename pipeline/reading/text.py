@@ -35,7 +35,9 @@ def to_utf8(
     ).get("encoding")
     if encoding is None:
         raise UserError(f"{name} is not a text table. Save it as CSV, in UTF-8.")
-    content = content.decode(encoding, "backslashreplace").encode()  # keeps odd ids apart
+    if stated or encoding not in ("ascii", "utf-8"):
+        content = content.decode(encoding, "backslashreplace").encode()  # keeps odd ids apart
     content = content.removeprefix(codecs.BOM_UTF8).replace(b"\0", b"")
-    guessed = None if stated or encoding in UNICODE else encoding
-    return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n"), guessed
+    if b"\r" in content:
+        content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return content, None if stated or encoding in UNICODE else encoding

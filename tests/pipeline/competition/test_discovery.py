@@ -276,8 +276,8 @@ def test_the_time_is_found_by_its_cells(only, header, cell, time):
 
 def test_train_and_test_folders(only):
     rated = "user,item,rating\n1,1,4\n2,2,3\n"
-    description = only({"train/data.csv": rated, "test/data.csv": f"{rated}1,2,5\n"}).schema
-    assert (description.train.file, description.test.file) == ("train/data.csv", "test/data.csv")
+    data = only({"train/data.csv": rated, "test/data.csv": f"{rated}1,2,5\n"}).data
+    assert len(data.test) == len(data.train) + 1
 
 
 def test_workbooks_are_pointed_out(read, refusal):

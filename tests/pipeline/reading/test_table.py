@@ -55,24 +55,36 @@ def test_every_way_of_saving_gives_the_same_table(way):
     assert (table.columns, rows_of(table)) == (["user", "item", "rating"], ROWS)
 
 
+NAMES = [
+    ("gb18030", "肖申克的救赎"),
+    ("cp932", "となりのトトロと魔女の宅急便"),
+    ("cp1251", "Иван"),
+    ("cp1251", "Пользователь"),
+    ("cp1250", "Jiří Dvořák"),
+    ("cp1250", "Łukasz Michał"),
+    ("cp1253", "Γιώργος"),
+    ("cp1252", "Les Misérables et Amélie à Noël"),
+]
+AMBIGUOUS = [("cp1252", "Irène Geneviève"), ("cp1252", "£5 €6"), ("cp1252", "café cafè")]
+
+
 @pytest.mark.parametrize(
     ("encoding", "name", "stated"),
-    [
-        ("gb18030", "肖申克的救赎", None),
-        ("cp932", "となりのトトロと魔女の宅急便", None),
-        ("cp1251", "Иван", None),
-        ("cp1251", "Пользователь", None),
-        ("cp1250", "Jiří Dvořák", None),
-        ("cp1250", "Łukasz Michał", None),
-        ("cp1253", "Γιώργος", None),
-        ("cp1252", "Irène Geneviève", None),
-        ("cp1252", "£5 €6", None),
-        ("koi8-r", "Иван", "koi8-r"),
-    ],
+    [*((*each, None) for each in NAMES), ("koi8-r", "Иван", "koi8-r")],
 )
 def test_other_scripts(encoding, name, stated):
-    content = ("id,name\n" + "1,plain\n" * 20_000 + f"2,{name}\n" * 5).encode(encoding)
-    assert table_of(content, encoding=stated).text("name").iloc[-1] == name
+    content = ("id,name\n" + f"2,{name}\n" * 50).encode(encoding)
+    table = table_of(content, encoding=stated)
+    assert table.text("name").iloc[-1] == name
+    assert table.code_page == (None if stated else encoding)
+
+
+@pytest.mark.parametrize(("encoding", "name"), NAMES + AMBIGUOUS)
+def test_one_name_far_down_is_read_as_stated_or_the_guess_is_known(encoding, name):
+    content = ("id,name\n" + "1,plain\n" * 40_000 + f"2,{name}\n").encode(encoding)
+    assert table_of(content, encoding=encoding).text("name").iloc[-1] == name
+    guessed = table_of(content)
+    assert guessed.text("name").iloc[-1].encode(guessed.code_page) == name.encode(encoding)
 
 
 @pytest.mark.parametrize(
@@ -115,6 +127,20 @@ def test_lines_count_titles_gaps_and_cells_with_line_breaks():
     table = table_of('My table\nid,text\n1,a\n\n2,"b,\nc ""d"""\n3,12" single\n')
     assert table.lines.tolist() == [3, 5, 7]
     assert table.text("text").tolist() == ["a", 'b,\nc "d"', '12" single']
+
+
+def test_rows_of_several_widths_keep_their_order_and_lines():
+    table = table_of('id,a,b\n1,x\n\n2,"y\nz w",3\n3,x\n4\n5,x,,\n6,x\n')
+    assert table.text("id").tolist() == list("123456")
+    assert table.lines.tolist() == [2, 4, 6, 7, 8, 9]
+    assert table.short.tolist() == [True, False, True, True, False, True]
+
+
+@pytest.mark.parametrize("separator", [", ", " ", "   ", "§"])
+def test_a_quoted_cell_keeps_the_separator_in_it(separator):
+    rows = [["id", "name", "n"], ["1", f'"a{separator}b"', "2"]]
+    text = "".join(separator.join(row) + "\n" for row in rows)
+    assert rows_of(table_of(text, separator=separator[0])) == [["1", f"a{separator}b", "2"]]
 
 
 def test_a_review_over_two_lines_is_one_cell():

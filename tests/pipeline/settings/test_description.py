@@ -4,8 +4,11 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from pydantic import ValidationError
 
 from ratecraft.pipeline.commands.init import write_description
+from ratecraft.pipeline.competition.competition import read_competition
+from ratecraft.pipeline.competition.source import open_path
 from ratecraft.pipeline.datasets.demo import generate
 from ratecraft.pipeline.datasets.loading import load
 from ratecraft.pipeline.errors import UserError
@@ -137,3 +140,27 @@ def test_it_applies_inside_a_zipped_folder(folder, tmp_path):
     source = folder({"competition.toml": 'train = "train.csv"\nscale = [0, 9]'})
     archive = shutil.make_archive(tmp_path / "packed", "zip", tmp_path, source.name)
     assert load(Path(archive)).data.scale == (0, 9)
+
+
+def test_reading_leaves_the_users_settings_as_they_were(folder):
+    source = open_path(folder(DESCRIBED))
+    read_competition(source, None)
+    assert source.description == parse_description("", DESCRIBED["competition.toml"])
+    with pytest.raises(ValidationError, match="frozen"):
+        source.description.roles.time = "w"
+
+
+def test_the_schema_holds_no_path(folder):
+    files = {
+        "train.csv": "user,item,rating\n1,10,4\n2,20,3\n",
+        "test.csv": "user,item\n1,20\n",
+        "users.csv": "user,age\n1,30\n2,40\n",
+        "sample_submission.csv": "user,item,rating\n1,20,0\n",
+    }
+    nested = {f"private/{name}": text for name, text in files.items()}
+    schema = load(folder(dict.fromkeys(files) | nested)).schema
+    assert (schema.sides[0].file, schema.submission.sample.file) == (
+        "users.csv",
+        "sample_submission.csv",
+    )
+    assert "/" not in schema.model_dump_json()
