@@ -15,7 +15,7 @@ from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.reading.folder import Folder
 from ratecraft.pipeline.settings.description import DESCRIPTION_FILE, Description, OpenChoice
 from ratecraft.pipeline.store import files
-from ratecraft.pipeline.terminal import note, printable
+from ratecraft.pipeline.terminal import printable, say
 
 PREAMBLE = """\
 # What Ratecraft took each file and column for. Whatever you delete is worked out again.
@@ -48,7 +48,7 @@ def write_description(source: Path, split: str | None = None, to: Path | None = 
     if unsettled:
         lines = textwrap.wrap(printable(f"OPEN CHOICE: {unsettled}"), 96)
         text += "#\n" + "".join(f"# {line}\n" for line in lines)
-        note(f"Still to settle: {unsettled}")
+        say(f"Still to settle: {unsettled}")
     data = os.path.relpath(Path(folder.name).resolve(), to.parent.resolve())
     description = opened.description.but(**found | {"data": Path(data).as_posix()})
     try:

@@ -71,6 +71,8 @@ def read_competition(source: Source, split: str | None, tell: Listener = dict) -
 
     rated = _read_ratings(source, files, tell)
     train, test, train_ids, test_ids = rated.train, rated.test, rated.train_ids, rated.test_ids
+    folder = folder.written_like(train).written_like(test)
+    source = replace(source, folder=folder)
     roles = ratings.without_unknown_time(rated.roles, test)
     spec, lacking = ratings.settle_columns(train, test, roles, rated.spec)
     tell(roles=roles, train=spec)
@@ -135,7 +137,7 @@ def read_competition(source: Source, split: str | None, tell: Listener = dict) -
         sides=list(map(without_folders, settled_sides)),
         submission=shape.but(sample=shape.sample and without_folders(shape.sample)),
         sample_order=sample_order,
-        code_pages=given.code_pages(),
+        code_pages=folder.code_pages,
         id_digits={role: width for role, width in widths.items() if width is not None},
         dated=dated,
     )
@@ -162,7 +164,7 @@ def read_competition(source: Source, split: str | None, tell: Listener = dict) -
 def _read_ratings(source: Source, files: Files, tell: Listener) -> _RatingFiles:
     folder, given = source.folder, source.description
     train = name_columns(ratings.require_rows(folder.read(files.train)), given.roles)
-    test = ratings.require_rows(folder.read(files.test)) if files.test else None
+    test = ratings.require_rows(folder.written_like(train).read(files.test)) if files.test else None
     spec = SettledTrain.of(files.train, columns=train.columns)
     for name in source.layout.not_times:
         if train.find(name) and not given.roles.time and name not in spec.types:

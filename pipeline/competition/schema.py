@@ -62,7 +62,7 @@ class Schema(Section):
     sides: list[SettledSide]
     submission: SettledSubmission
     sample_order: SampleOrder | None
-    code_pages: tuple[str, ...]  # those stated in competition.toml
+    code_pages: tuple[str, ...]  # what later files may be in, if not Unicode
     id_digits: dict[str, int]  # the width of zero-padded ids; 0 for plain whole numbers
     dated: bool | None  # whether times are dates, rather than small numbers
 

@@ -66,6 +66,12 @@ class Folder:
     def read(self, spec: FileSpec) -> Table:
         return read_table(self.file(spec.file), spec)
 
+    def written_like(self, table: Table | None) -> "Folder":
+        """With the code page guessed for ``table`` serving every file, so that their ids match."""
+        if not (table and table.code_page):
+            return self
+        return replace(self, code_pages=(table.code_page,), _previews={})
+
     def preview(self, name: str) -> Table:
         self.readable([name])
         if isinstance(found := self._previews[name], UserError):

@@ -1,24 +1,15 @@
 """Bytes to text."""
 
 import codecs
+import re
 
 import chardet
 
 from ratecraft.pipeline.errors import UserError
 
 UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-CODE_PAGES = (
-    "cp1252",
-    "cp1250",
-    "cp1251",
-    "cp1253",
-    "cp1254",
-    "cp1255",
-    "cp1256",
-    "gb18030",
-    "cp932",
-    "cp949",
-)
+CODE_PAGES = ("cp1252", *(f"cp125{digit}" for digit in "013456"), "gb18030", "cp932", "cp949")
+PLAIN_WORDS = re.compile(rb"(?<![^\t-@])[\t-~]*[\t-@]")  # they would drown the few that tell
 
 
 def to_utf8(
@@ -27,7 +18,7 @@ def to_utf8(
     """The text as UTF-8 with plain line ends, and which of ``code_pages`` it was taken for."""
     content = content.removesuffix(b"\x1a")
     encoding = stated or chardet.detect(
-        content,
+        PLAIN_WORDS.sub(b" ", content),
         max_bytes=len(content) + 1,  # by default only the start is checked
         include_encodings=(*UNICODE, *code_pages),
         no_match_encoding=code_pages[0],

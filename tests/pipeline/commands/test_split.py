@@ -103,7 +103,5 @@ def test_side_tables_keep_the_code_page_that_they_were_read_in(tmp_path):
     (tmp_path / "data").mkdir()
     (tmp_path / "data" / "train.csv").write_text(f"user,item,rating\n{rows}", "cp1251")
     (tmp_path / "data" / "users.csv").write_text("user,age\nм,30\n", "cp1251")
-    stated = 'train = {file = "train.csv", encoding = "cp1251"}'
-    (tmp_path / "data" / "competition.toml").write_text(stated)
     command("split", tmp_path / "data", "--to", tmp_path / "contest")
     assert load(tmp_path / "contest" / "data").data.sides[0].ids["user"].tolist() == ["м"]

@@ -40,7 +40,7 @@ def test_spellings_of_a_whole_number_are_one_id(read, submitted):
 def test_ids_that_only_look_alike_stay_apart_and_as_typed(read, submitted):
     users = ["007", "7", "9007199254740992", "9007199254740993", "NA", "null", "café", "cafè"]
     asked = "user,item\n" + "".join(f"{user},10\n" for user in users)
-    competition = read({"train.csv": rated(users), "test.csv": asked})
+    competition = read({"train.csv": rated(users).encode("cp1252"), "test.csv": asked})
     assert competition.data.train.roles["user"].unique().tolist() == users
     assert [line.split(",")[0] for line in submitted(competition.form).split()[1:]] == users
 
@@ -214,13 +214,11 @@ def test_any_folder_gives_sound_data_or_a_named_error(folder, files):
     assert len(lines) == len(data.test) + competition.form.header
 
 
-def test_a_guessed_code_page_is_named_and_a_stated_one_serves_all_files(read, submitted):
+def test_one_code_page_serves_all_files_and_is_named(read, submitted):
     train = "user,item,rating\nМария,10,4\nПётр,10,2\nм,20,3\nм,10,3\n".encode("cp1251")
-    files = {"train.csv": train, "test.csv": "user,item\nм,20\n".encode("cp1251")}
-    assert any("train.csv is not UTF-8, and was read as cp1251" in n for n in read(files).notes)
-    stated = read(files | {"competition.toml": 'train = {file = "train.csv", encoding = "cp1251"}'})
-    assert submitted(stated.form) == "user,item,rating\nм,20,1\n"
-    assert any("test.csv is not UTF-8, and was read as cp1251" in n for n in stated.notes)
+    competition = read({"train.csv": train, "test.csv": "user,item\nм,20\n".encode("cp1251")})
+    assert submitted(competition.form) == "user,item,rating\nм,20,1\n"
+    assert any("test.csv is not UTF-8, and was read as cp1251" in n for n in competition.notes)
 
 
 def test_categories_are_the_same_in_any_case_and_spacing(read):

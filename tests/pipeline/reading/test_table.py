@@ -63,9 +63,11 @@ NAMES = [
     ("cp1250", "Jiří Dvořák"),
     ("cp1250", "Łukasz Michał"),
     ("cp1253", "Γιώργος"),
+    ("cp1252", "café cafè"),
+    ("cp1252", "José Müller"),
     ("cp1252", "Les Misérables et Amélie à Noël"),
 ]
-AMBIGUOUS = [("cp1252", "Irène Geneviève"), ("cp1252", "£5 €6"), ("cp1252", "café cafè")]
+AMBIGUOUS = [("cp1252", "Irène Geneviève"), ("cp1252", "£5 €6")]
 
 
 @pytest.mark.parametrize(
@@ -73,7 +75,7 @@ AMBIGUOUS = [("cp1252", "Irène Geneviève"), ("cp1252", "£5 €6"), ("cp1252",
     [*((*each, None) for each in NAMES), ("koi8-r", "Иван", "koi8-r")],
 )
 def test_other_scripts(encoding, name, stated):
-    content = ("id,name\n" + f"2,{name}\n" * 50).encode(encoding)
+    content = ("id,name\n" + "1,plain\n" * 20_000 + f"2,{name}\n" * 5).encode(encoding)
     table = table_of(content, encoding=stated)
     assert table.text("name").iloc[-1] == name
     assert table.code_page == (None if stated else encoding)
