@@ -13,6 +13,7 @@ from ratecraft.features.history import context
 from ratecraft.features.rows import Rows
 from ratecraft.models.base import RatingModel
 from ratecraft.models.bayesian_fm.model import BayesianFM
+from ratecraft.models.second_stage.base import Lesson
 from ratecraft.models.second_stage.trees import ContextTrees
 from ratecraft.pipeline.commands import run as stages
 from ratecraft.pipeline.settings.options import Options
@@ -20,7 +21,7 @@ from ratecraft.pipeline.stages import blend as blending
 from ratecraft.pipeline.stages.results import Results
 
 FAMILIES = {
-    "summaries of the user's ratings": context.NAMES[:6] + context.NAMES[18:26],
+    "summaries of the user's ratings": context.USER_NAMES + context.STYLE_NAMES,
     "summaries by group": context.GROUP_NAMES,
     "neighbours": context.NEIGHBOUR_NAMES,
     "ratings close in time": context.TIME_NAMES,
@@ -33,9 +34,10 @@ class BlindTrees(ContextTrees):
 
     hidden: tuple[str, ...] = ()
 
-    def _learn(self, rows: Rows, names: list[str], matrix: np.ndarray, *rest: object) -> None:
-        matrix[:, np.isin(names, self.hidden)] = 0
-        super()._learn(rows, names, matrix, *rest)
+    def _lesson(self, rows: Rows, target: np.ndarray, rng: np.random.Generator) -> Lesson:
+        lesson = super()._lesson(rows, target, rng)
+        matrix = np.where(np.isin(lesson.table.names, self.hidden), 0, lesson.table.matrix)
+        return lesson._replace(table=replace(lesson.table, matrix=matrix))
 
 
 def ablation(bench: Bench) -> Iterator[Row]:

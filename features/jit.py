@@ -1,9 +1,11 @@
 """The one way that loops are compiled."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
+import numpy as np
+from scipy import sparse
 
 # Everything that helps vectorising, but NaN and infinity keep their meaning.
 _OPTIONS: dict[str, Any] = {
@@ -13,11 +15,24 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
+class Compressed(NamedTuple):
+    """A sparse matrix as compiled loops take it. Unsigned indices need no check for negatives."""
+
+    starts: np.ndarray
+    indices: np.ndarray
+    values: np.ndarray
+
+    @classmethod
+    def of(cls, matrix: sparse.csr_array | sparse.csc_array, starts: type) -> "Compressed":
+        values = matrix.data.astype(np.float32, copy=False)
+        return cls(matrix.indptr.astype(starts), matrix.indices.astype(np.uint32), values)
+
+
 def jit(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile ``function`` to run outside the interpreter lock, cached on disk if possible.
 
     numba's cache misses edits in other files, so a compiled function calls only compiled
-    functions of its own module.
+    functions of its own module, where the records that it takes are defined too.
     """
     try:
         return numba.njit(cache=True, **_OPTIONS)(function)

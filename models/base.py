@@ -1,6 +1,8 @@
 """What every rating model shares."""
 
-from typing import Annotated, Self
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Generic, Self, TypeVar, get_type_hints
 
 import numpy as np
 from annotated_types import Ge, Gt, Le
@@ -14,18 +16,39 @@ Count = Annotated[int, Ge(1)]
 Amount = Annotated[float, Ge(0)]
 Share = Annotated[float, Gt(0), Le(1)]
 SearchSpace = dict[str, tuple[float, float, str]]  # setting: low, high, and "log" or "linear"
+State = TypeVar("State")
 
 
 class SettingError(ValueError):
     """A model cannot work with one of its settings. The message names it."""
 
 
+class UnknownFeatureError(ValueError):
+    """A model was trained on a feature that cannot be computed. The message names it."""
+
+
+@dataclass(frozen=True)
+class Learned(Generic[State]):
+    """All that a fitted model needs beside its settings. Constant ratings leave no state."""
+
+    mean: float
+    spread: float
+    state: State | None
+
+
 class RatingModel(RegressorMixin, BaseEstimator):
     """A model over :class:`Rows`, where a rating of NaN marks a row that is only context.
 
     Subclasses work on standardised ratings, so that their defaults suit any scale. They may
-    record an error per epoch or tree in ``curve_``.
+    record an error per epoch or tree in ``curve_``. One that is to be saved keeps all that
+    prediction needs in ``state_``, a frozen record whose type it annotates.
     """
+
+    search_space: ClassVar[SearchSpace] = {}
+    reads_new_ratings: ClassVar[bool] = False  # whether it has ``with_ratings``
+    uses_gaussian: ClassVar[bool] = False  # whether it gains from ``sharing`` with others that do
+    curve_: Sequence[float] = ()
+    state_: Any
 
     def fit(self, rows: Rows, ratings: np.ndarray) -> Self:
         ratings = np.asarray(ratings, np.float64)
@@ -43,6 +66,23 @@ class RatingModel(RegressorMixin, BaseEstimator):
         if not self.spread_ or not len(rows):
             return np.full(len(rows), self.mean_)
         return self.mean_ + self.spread_ * self._predict(rows).astype(np.float64)
+
+    def learned(self) -> Learned:
+        check_is_fitted(self)
+        return Learned(self.mean_, self.spread_, self.state_ if self.spread_ else None)
+
+    @classmethod
+    def learned_type(cls) -> Any:
+        return Learned[get_type_hints(cls)["state_"]]  # type: ignore[misc]
+
+    def restore(self, learned: Learned) -> Self:
+        """Become the fitted model that had the same settings and gave ``learned``."""
+        self.mean_, self.spread_, self.state_ = learned.mean, learned.spread, learned.state
+        return self
+
+    def with_ratings(self, rows: Rows, ratings: np.ndarray) -> Self:
+        """The same fit, reading ``ratings`` in place of those that it was trained on."""
+        raise NotImplementedError
 
     def _standardised(self, ratings: np.ndarray) -> np.ndarray:
         return (ratings - self.mean_) / self.spread_

@@ -1,25 +1,34 @@
 """The mean baselines."""
 
+from dataclasses import dataclass, field
+
 import numpy as np
 
 from ratecraft.features.rows import Rows
 from ratecraft.models.base import RatingModel, SettingError
 
 
+@dataclass(frozen=True)
+class Offsets:
+    by_code: np.ndarray
+
+
+@dataclass(eq=False, repr=False)
 class Mean(RatingModel):
     """The mean rating of the row's ``user``, ``item`` or ``group``, else the ``global`` mean."""
 
-    def __init__(self, by: str = "global") -> None:
-        self.by = by
+    by: str = "global"
+    state_: Offsets = field(init=False)
 
     def _fit(self, rows: Rows, target: np.ndarray) -> None:
         rated = ~np.isnan(target)
         codes, size = self._ids(rows)
         counts = np.bincount(codes[rated], minlength=size)
-        self.offsets_ = np.bincount(codes[rated], target[rated], size) / np.maximum(counts, 1)
+        totals = np.bincount(codes[rated], target[rated], size)
+        self.state_ = Offsets(totals / np.maximum(counts, 1))
 
     def _predict(self, rows: Rows) -> np.ndarray:
-        return self.offsets_[self._ids(rows)[0]]
+        return self.state_.by_code[self._ids(rows)[0]]
 
     def _ids(self, rows: Rows) -> tuple[np.ndarray, int]:
         if self.by not in ("global", "user", "item", "group"):

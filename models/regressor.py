@@ -1,6 +1,7 @@
 """Any scikit-learn regressor as a rating model, over a table of numbers without gaps."""
 
 import re
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ MOST_SIDE_COLUMNS = 300
 MOST_CELLS = 200_000_000
 
 
+@dataclass(eq=False, repr=False)
 class Regressor(RatingModel):
     """Fits a copy of ``regressor`` (by default a ridge) to a ``DataFrame`` and the ratings.
 
@@ -25,10 +27,9 @@ class Regressor(RatingModel):
     offsets come from other rows, so the regressor never sees a rating inside its own inputs.
     """
 
-    def __init__(self, regressor: Any = None, ids: bool = False, seed: int = 0) -> None:
-        self.regressor = regressor
-        self.ids = ids
-        self.seed = seed
+    regressor: Any = None
+    ids: bool = False
+    seed: int = 0
 
     def _fit(self, rows: Rows, target: np.ndarray) -> None:
         rated = ~np.isnan(target)

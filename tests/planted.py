@@ -6,10 +6,12 @@ from importlib.util import find_spec
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 
 from ratecraft.features.encoding.encoder import Encoder, context
 from ratecraft.features.tables import Dataset, Ratings, SideTable
 from ratecraft.pipeline.members.built_in import KINDS
+from ratecraft.pipeline.store import archive
 
 NOISE = 0.5
 QUICK = {
@@ -26,6 +28,11 @@ EVERY_KIND = [pytest.param(kind, marks=[needs_torch] * (kind == "attention")) fo
 def model_of(kind, **settings):
     estimator = getattr(importlib.import_module(KINDS[kind].module), KINDS[kind].name)
     return estimator(**QUICK.get(kind, {}) | settings)
+
+
+def restored(model):
+    """A new model from the stored form of a fitted one."""
+    return clone(model).restore(archive.pack(model.learned()).open(model.learned_type()))
 
 
 def dataset(

@@ -7,9 +7,22 @@ import pandas as pd
 from scipy import sparse
 
 MOST_LEVELS = 1000
-FEWEST_ROWS_PER_LEVEL = 2
 OUTLIER_FENCE = 30  # in widths of the middle 80% of the values
 WIDEST_SCORE = 4.0  # in standard deviations
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """The choices in encoding tables. A number that is not standardised is put within [0, 1]."""
+
+    fewest_rows_per_level: int = 2
+    standardises: bool = True
+    marks_missing: bool = True  # a missing number, and an id that a side table lacks
+    ordered_as_numbers: bool = True  # besides one indicator per level
+    reads_rating_columns: bool = True  # the rating files' columns that have no role
+
+
+DEFAULT = Encoding()
 
 
 @dataclass(frozen=True)
@@ -50,18 +63,15 @@ class ColumnCode:
         return sparse.csr_array(np.array(parts, np.float32)).T
 
 
-def learn(name: str, column: pd.Series, published: bool) -> list[ColumnCode]:
-    """The codes for a column; none if it tells the rows nothing.
-
-    ``published`` is the EMI winner's encoding: every level one-hot, numbers within [0, 1].
-    """
+def learn(name: str, column: pd.Series, encoding: Encoding) -> list[ColumnCode]:
+    """The codes for a column; none if it tells the rows nothing."""
     if column.dtype == object:
-        return _learn_levels(name, column, "flag", published)
+        return _learn_levels(name, column, "flag", encoding)
     if not isinstance(column.dtype, pd.CategoricalDtype):
-        return _learn_number(name, _numbers(column), published)
-    codes = _learn_levels(name, column, "level", published)
-    if column.dtype.ordered and not published:
-        codes += _learn_number(name, _numbers(column), published)
+        return _learn_number(name, _numbers(column), encoding)
+    codes = _learn_levels(name, column, "level", encoding)
+    if column.dtype.ordered and encoding.ordered_as_numbers:
+        codes += _learn_number(name, _numbers(column), encoding)
     return codes
 
 
@@ -81,14 +91,14 @@ def _numbers(column: pd.Series) -> np.ndarray:
     return column.to_numpy(np.float64, na_value=np.nan)
 
 
-def _learn_levels(name: str, column: pd.Series, kind: str, published: bool) -> list[ColumnCode]:
+def _learn_levels(name: str, column: pd.Series, kind: str, encoding: Encoding) -> list[ColumnCode]:
     counts = _cells(column)[1].value_counts().sort_values(ascending=False, kind="stable")
-    counts = counts[counts >= (1 if published else FEWEST_ROWS_PER_LEVEL)]
+    counts = counts[counts >= encoding.fewest_rows_per_level]
     levels = tuple(map(str, counts.index[:MOST_LEVELS]))
     return [ColumnCode(name, kind, levels)] if levels else []
 
 
-def _learn_number(name: str, values: np.ndarray, published: bool) -> list[ColumnCode]:
+def _learn_number(name: str, values: np.ndarray, encoding: Encoding) -> list[ColumnCode]:
     known = values[np.isfinite(values)]
     if not len(known):
         return []
@@ -103,9 +113,11 @@ def _learn_number(name: str, values: np.ndarray, published: bool) -> list[Column
     smallest, largest = float(known.min()), float(known.max())
     if ((known == 0) | (known == 1)).all():
         return [ColumnCode(name, "flag")] if largest else []
-    if published and smallest >= 0 and largest <= 1:
-        return [ColumnCode(name, "number")]
-    if published:
-        return [ColumnCode(name, "number", (), smallest, largest - smallest or 1.0, valid)]
-    centre, spread = float(known.mean()), float(known.std()) or 1.0
-    return [ColumnCode(name, "number", (), centre, spread, valid, len(known) < len(values))]
+    marks = encoding.marks_missing and len(known) < len(values)
+    if encoding.standardises:
+        centre, spread = float(known.mean()), float(known.std())
+    elif smallest >= 0 and largest <= 1:
+        centre, spread, valid = 0.0, 1.0, (0.0, 1.0)
+    else:
+        centre, spread = smallest, largest - smallest
+    return [ColumnCode(name, "number", (), centre, spread or 1.0, valid, marks)]

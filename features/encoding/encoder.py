@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from ratecraft.features.encoding import columns
-from ratecraft.features.encoding.columns import ColumnCode
+from ratecraft.features.encoding.columns import DEFAULT, ColumnCode, Encoding
 from ratecraft.features.rows import Block, Rows
 from ratecraft.features.tables import ID_ROLES, Dataset, Ratings, SideTable
 
@@ -24,9 +24,9 @@ class TableCode:
     marks_absent: bool
 
     @classmethod
-    def learn(cls, name: str, values: pd.DataFrame, published: bool) -> "TableCode":
-        codes = [code for c in values for code in columns.learn(str(c), values[c], published)]
-        return cls(name, tuple(codes), not published and name != ROW_BLOCK)
+    def learn(cls, name: str, values: pd.DataFrame, encoding: Encoding = DEFAULT) -> "TableCode":
+        codes = [code for c in values for code in columns.learn(str(c), values[c], encoding)]
+        return cls(name, tuple(codes), encoding.marks_missing and name != ROW_BLOCK)
 
     def encode(self, values: pd.DataFrame) -> sparse.csr_array:
         """A row per row of ``values``, and a last one for "not in the table"."""
@@ -74,18 +74,17 @@ class Encoder:
     row_code: TableCode
 
     @classmethod
-    def learn(cls, data: Dataset, published: bool = False) -> "Encoder":
+    def learn(cls, data: Dataset, encoding: Encoding = DEFAULT) -> "Encoder":
         both = context(data)
         ids = {role: _text(both.roles[role].unique()) for role in ID_ROLES if role in both.roles}
         tables = []
         for side in data.sides:
-            code = TableCode.learn(side.name, side.values, published)
+            code = TableCode.learn(side.name, side.values, encoding)
             if code.codes:
                 keys = {key: _text(side.ids[key]) for key in side.keys}
                 tables.append(EncodedTable(code, keys, code.encode(side.values)))
-        # The published recipe reads nothing from the rating files but ids.
-        values = both.values.iloc[:, :0] if published else both.values
-        return cls(ids, tuple(tables), TableCode.learn(ROW_BLOCK, values, published))
+        values = both.values if encoding.reads_rating_columns else both.values.iloc[:, :0]
+        return cls(ids, tuple(tables), TableCode.learn(ROW_BLOCK, values, encoding))
 
     def extended(self, sides: Sequence[SideTable]) -> "Encoder":
         tables = list(self.tables)

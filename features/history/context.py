@@ -3,69 +3,106 @@
 A rated row is always left out of its own features.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ratecraft.features.jit import inline, jit
 
-_SUMMARY = ("count", "mean", "spread", "low", "high", "residual")
-NAMES = (
-    *(f"{whose} {name}" for whose in ("user", "same group", "other groups") for name in _SUMMARY),
-    "nearest own rating",
-    "own ratings nearby",
-    "own rating density",
-    "user content",
-    "user slope",
-    "user residual spread",
-    "alike content rating",
-    "alike content gap",
-    "neighbour residual",
-    "neighbour rating",
-    "neighbour weight",
-    "previous rating",
-    "previous gap",
-    "next rating",
-    "next gap",
-    "session rating",
-    "session residual",
-    "session weight",
-    "share rated before",
-)
-GROUP_NAMES = NAMES[6:18]
-NEIGHBOUR_NAMES = NAMES[26:29]
-TIME_NAMES = NAMES[29:]
 SESSION = 1e-3  # in days
+SUMMARY = ("count", "mean", "spread", "low", "high", "residual")
+COUNT, MEAN, SPREAD, LOW, HIGH, RESIDUAL = range(len(SUMMARY))
+ALL, SAME_GROUP, OTHER_GROUPS = WHOSE = (0, 1, 2)
+
+
+class Facts(NamedTuple):
+    """Per row. For a row that is asked about, ``ratings`` holds a guess."""
+
+    ratings: np.ndarray
+    contents: np.ndarray
+    vectors: np.ndarray
+    groups: np.ndarray
+    days: np.ndarray
+
+
+class Style(NamedTuple):
+    nearest_own_rating: float
+    own_ratings_nearby: float
+    own_rating_density: float
+    user_content: float
+    user_slope: float
+    user_residual_spread: float
+    alike_content_rating: float
+    alike_content_gap: float
+
+
+class Neighbours(NamedTuple):
+    neighbour_residual: float
+    neighbour_rating: float
+    neighbour_weight: float
+
+
+class Timing(NamedTuple):
+    previous_rating: float
+    previous_gap: float
+    next_rating: float
+    next_gap: float
+    session_rating: float
+    session_residual: float
+    session_weight: float
+    share_rated_before: float
+
+
+def _names(fields: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(name.replace("_", " ") for name in fields)
+
+
+USER_NAMES = tuple(f"user {name}" for name in SUMMARY)
+GROUP_NAMES = tuple(f"{of} {name}" for of in ("same group", "other groups") for name in SUMMARY)
+STYLE_NAMES, NEIGHBOUR_NAMES, TIME_NAMES = (_names(f._fields) for f in (Style, Neighbours, Timing))
+NAMES = USER_NAMES + GROUP_NAMES + STYLE_NAMES + NEIGHBOUR_NAMES + TIME_NAMES
 
 
 @inline
 def _summarise(out: np.ndarray, sums: np.ndarray, guess: float) -> None:
-    count = sums[0]
-    out[0] = count
+    """Turn each of the sums into its feature."""
+    count = sums[COUNT]
+    out[COUNT] = count
     if count:
-        mean = sums[1] / count
-        out[1] = mean - guess
-        out[2] = np.sqrt(max(sums[2] / count - mean * mean, 0.0))
-        out[3] = sums[3] - guess
-        out[4] = sums[4] - guess
-        out[5] = sums[5] / count
+        mean = sums[MEAN] / count
+        out[MEAN] = mean - guess
+        out[SPREAD] = np.sqrt(max(sums[SPREAD] / count - mean * mean, 0.0))
+        out[LOW] = sums[LOW] - guess
+        out[HIGH] = sums[HIGH] - guess
+        out[RESIDUAL] = sums[RESIDUAL] / count
+
+
+@inline
+def _append(out: np.ndarray, column: int, family: tuple[float, ...]) -> int:
+    """Write a family's finite values from ``column`` on, and return the column after them."""
+    for n in range(len(family)):
+        if abs(family[n]) < np.inf:
+            out[column + n] = family[n]
+    return column + len(family)
 
 
 @jit
-def describe(starts: np.ndarray, rated: tuple, asked: tuple, leave_out: bool) -> np.ndarray:
+def describe(
+    starts: np.ndarray, rated: Facts, asked: Facts, spans: np.ndarray, leave_out: bool
+) -> np.ndarray:
     """The features in ``NAMES``, NaN where there is nothing to go by.
 
-    ``rated`` is the ratings, content predictions, embeddings, groups and days of the rows that
-    ``starts`` divides into spans. ``asked`` has each row's guess in place of a rating, then the
-    same, then its span. Ratings are given relative to the guess. With ``leave_out``, ``asked``
-    is the rated rows themselves.
+    ``starts`` divides ``rated`` into spans, and ``spans`` has that of each asked row. Ratings are
+    given relative to the guess. With ``leave_out``, ``asked`` is the rated rows themselves.
     """
     ratings, contents, vectors, groups, days = rated
-    guesses, own_contents, own_vectors, own_groups, own_days, spans = asked
+    guesses, own_contents, own_vectors, own_groups, own_days = asked
     out = np.full((len(guesses), len(NAMES)), np.nan, np.float32)
-    sums = np.empty((3, 6))
+    sums = np.empty((len(WHOSE), len(SUMMARY)))
     for row in range(len(guesses)):
         guess, content = guesses[row], own_contents[row]
         sums[:] = 0
-        sums[:, 3], sums[:, 4] = np.inf, -np.inf
+        sums[:, LOW], sums[:, HIGH] = np.inf, -np.inf
         nearest = alike_gap = previous_gap = next_gap = np.inf
         alike = previous = following = np.nan
         nearby = density = centre = centre_squares = crossed = squares = before = 0.0
@@ -76,13 +113,13 @@ def describe(starts: np.ndarray, rated: tuple, asked: tuple, leave_out: bool) ->
                 continue
             rating = ratings[other]
             residual, offset = rating - contents[other], rating - guess
-            for whose in (0, 1 if groups[other] == own_groups[row] else 2):
-                sums[whose, 0] += 1
-                sums[whose, 1] += rating
-                sums[whose, 2] += rating * rating
-                sums[whose, 3] = min(sums[whose, 3], rating)
-                sums[whose, 4] = max(sums[whose, 4], rating)
-                sums[whose, 5] += residual
+            for whose in (ALL, SAME_GROUP if groups[other] == own_groups[row] else OTHER_GROUPS):
+                sums[whose, COUNT] += 1
+                sums[whose, MEAN] += rating
+                sums[whose, SPREAD] += rating * rating
+                sums[whose, LOW] = min(sums[whose, LOW], rating)
+                sums[whose, HIGH] = max(sums[whose, HIGH], rating)
+                sums[whose, RESIDUAL] += residual
             if abs(offset) < abs(nearest):
                 nearest = offset
             weight = 1 / (1 + offset * offset) ** 3
@@ -112,21 +149,36 @@ def describe(starts: np.ndarray, rated: tuple, asked: tuple, leave_out: bool) ->
                 session += weight
                 session_rating += weight * offset
                 session_residual += weight * residual
-        for whose in range(3):
-            _summarise(out[row, 6 * whose : 6 * whose + 6], sums[whose], guess)
-        count = sums[0, 0]
+        column = 0
+        for whose in range(len(WHOSE)):
+            _summarise(out[row, column:], sums[whose], guess)
+            column += len(SUMMARY)
+        count, residuals = sums[ALL, COUNT], sums[ALL, RESIDUAL]
         if not count:
             continue
         centre /= count
-        slope = (crossed - centre * sums[0, 5]) / (centre_squares - count * centre**2 + 1)
-        scatter = np.sqrt(max(squares / count - (sums[0, 5] / count) ** 2, 0.0))
-        values = (
-            *(nearest, nearby / density, density / count, content - centre, slope, scatter),
-            *(alike, alike_gap, similar_residual / similar, similar_rating / similar, similar),
-            *(previous, previous_gap, following, next_gap, session_rating / session),
-            *(session_residual / session, session, before / count),
+        style = Style(
+            nearest_own_rating=nearest,
+            own_ratings_nearby=nearby / density,
+            own_rating_density=density / count,
+            user_content=content - centre,
+            user_slope=(crossed - centre * residuals) / (centre_squares - count * centre**2 + 1),
+            user_residual_spread=np.sqrt(max(squares / count - (residuals / count) ** 2, 0.0)),
+            alike_content_rating=alike,
+            alike_content_gap=alike_gap,
         )
-        for column, value in enumerate(values):
-            if np.isfinite(value):
-                out[row, 18 + column] = value
+        neighbours = Neighbours(similar_residual / similar, similar_rating / similar, similar)
+        timing = Timing(
+            previous_rating=previous,
+            previous_gap=previous_gap,
+            next_rating=following,
+            next_gap=next_gap,
+            session_rating=session_rating / session,
+            session_residual=session_residual / session,
+            session_weight=session,
+            share_rated_before=before / count,
+        )
+        column = _append(out[row], column, style)
+        column = _append(out[row], column, neighbours)
+        _append(out[row], column, timing)
     return out

@@ -132,7 +132,7 @@ def _facts(
     }
     pairs = []
     for side in sides:
-        code = TableCode.learn(side.name, side.values, published=False)
+        code = TableCode.learn(side.name, side.values)
         if not code.codes:
             continue
         facts, others = code.encode(side.values), [key for key in side.keys if key != "user"]

@@ -1,6 +1,6 @@
 """Each user's rated rows, side by side in memory, and finding the ones that a row is judged by."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,14 +22,10 @@ def distinct_ratings(rows: Rows, target: np.ndarray) -> tuple[Rows, np.ndarray]:
     return rows[rated[first[order]]], means[order]
 
 
-def in_batches(rows: Rows, compute: Callable[[Rows], np.ndarray]) -> np.ndarray:
-    """``compute(rows)``, a few users at a time to bound memory."""
+def batches(rows: Rows) -> Iterator[np.ndarray]:
+    """The places of the rows, a few users at a time to bound memory."""
     order = np.argsort(rows.user, kind="stable")
-    out = np.empty(len(rows))
-    for first in range(0, len(rows), BATCH):
-        batch = order[first : first + BATCH]
-        out[batch] = compute(rows[batch].compact())
-    return out
+    return (order[first : first + BATCH] for first in range(0, len(rows), BATCH))
 
 
 def position(rows: Rows) -> np.ndarray:

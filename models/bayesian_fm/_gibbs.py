@@ -9,15 +9,39 @@ their mean and scatter, the draws work on those, and :func:`scatter` hands the c
 sweep then costs the ratings plus the table's entries, not their product.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ratecraft.features.jit import inline
+from ratecraft.features.jit import Compressed, inline
 from ratecraft.models.lanes import dot, jit, load, store, zeros
 
+MEAN, DRAWN, SOLVED, ROOTS = range(4)  # the rows of a draw's work space
 CHUNK = 64  # slopes that are multiplied at a time, to stay in the fastest cache
 ONE = np.float32(1)
+
+
+class Units(NamedTuple):
+    """Ratings, or the one mean that stands for those of each table row. A weight is a precision."""
+
+    sums: np.ndarray
+    errors: np.ndarray
+    weights: np.ndarray
+
+
+class Scatters(NamedTuple):
+    """Around each mean: the scatter of the sums, and their scatter with the errors."""
+
+    spreads: np.ndarray
+    pulls: np.ndarray
+
+
+class Prior(NamedTuple):
+    """Each feature's group, and a vector of centres and of variances per group."""
+
+    groups: np.ndarray
+    centres: np.ndarray
+    variances: np.ndarray
 
 
 @jit
@@ -49,11 +73,17 @@ def _add_products(
 
 @jit
 def gather(
-    starts: np.ndarray, order: np.ndarray, ratings: tuple, reduced: tuple, width: tuple
+    starts: np.ndarray,
+    order: np.ndarray,
+    ratings: Units,
+    reduced: Units,
+    scatters: Scatters,
+    width: tuple,
 ) -> None:
     """Reduce each table row's ratings to their weighted means, scatter and scatter with errors."""
     sums, errors, weights = ratings
-    means, mean_errors, totals, spreads, pulls = reduced
+    means, mean_errors, totals = reduced
+    spreads, pulls = scatters
     slopes = np.empty((CHUNK, len(width)), np.float32)
     for row in range(len(starts) - 1):
         mean, error, total = zeros(width), np.float32(0), np.float32(1e-30)
@@ -80,10 +110,10 @@ def gather(
 
 @jit
 def scatter(
-    index: np.ndarray, ratings: tuple, moves: np.ndarray, shifts: np.ndarray, width: tuple
+    index: np.ndarray, ratings: Units, moves: np.ndarray, shifts: np.ndarray, width: tuple
 ) -> None:
     """Hand each table row's change of factors and of error back to its ratings."""
-    sums, errors, _ = ratings
+    sums, errors = ratings.sums, ratings.errors
     for r in range(len(index)):
         old, moved = load(sums, r, width), load(moves, index[r], width)
         errors[r] += shifts[index[r]] - dot(old, moved)
@@ -92,7 +122,7 @@ def scatter(
 
 @inline
 def _solve(precision: np.ndarray, work: np.ndarray, noise: np.ndarray, width: tuple) -> None:
-    """Turn ``work[0]`` into ``precision⁻¹ work[0]``, and ``work[1]`` into a draw around that."""
+    """Multiply ``work[MEAN]`` by ``precision⁻¹``, and make ``work[DRAWN]`` a draw around that."""
     size = len(width)
     for a in range(size):
         root = ONE / np.sqrt(max(precision[a, a], np.float32(1e-6)))
@@ -100,27 +130,28 @@ def _solve(precision: np.ndarray, work: np.ndarray, noise: np.ndarray, width: tu
         store(precision, a, column)
         for b in range(a + 1, size):
             store(precision, b, load(precision, b, width) - precision[a, b] * column)
-        work[2, a] = work[0, a] * root
-        work[3, a] = root
-        store(work, 0, load(work, 0, width) - work[2, a] * column)
+        work[SOLVED, a] = work[MEAN, a] * root
+        work[ROOTS, a] = root
+        store(work, MEAN, load(work, MEAN, width) - work[SOLVED, a] * column)
     mean, drawn = zeros(width), zeros(width)
     for a in range(size - 1, -1, -1):
         column, axis = load(precision, a, width), load(precision, size + a, width)
-        mean += ((work[2, a] - dot(column, mean)) * work[3, a]) * axis
-        drawn += ((work[2, a] + noise[a] - dot(column, drawn)) * work[3, a]) * axis
-    store(work, 0, mean)
-    store(work, 1, drawn)
+        mean += ((work[SOLVED, a] - dot(column, mean)) * work[ROOTS, a]) * axis
+        drawn += ((work[SOLVED, a] + noise[a] - dot(column, drawn)) * work[ROOTS, a]) * axis
+    store(work, MEAN, mean)
+    store(work, DRAWN, drawn)
 
 
 @jit
 def draw(
-    table: tuple,
+    table: Compressed,
     starts: np.ndarray,
     order: np.ndarray,
-    units: tuple,
-    scatters: tuple,
-    parameters: tuple,
-    prior: tuple,
+    units: Units,
+    scatters: Scatters,
+    vectors: np.ndarray,
+    expected: np.ndarray,
+    prior: Prior,
     rng: np.random.Generator,
     width: tuple,
 ) -> None:
@@ -132,7 +163,6 @@ def draw(
     pointers, table_rows, values = table
     sums, errors, weights = units
     spreads, pulls = scatters
-    vectors, expected = parameters
     groups, centres, variances = prior
     size = len(width)
     slopes, gains = np.empty((CHUNK, size), np.float32), np.empty((size, size), np.float32)
@@ -165,17 +195,19 @@ def draw(
                 slope = x * (load(sums, unit, width) - x * own)
                 gain = load(variances, group, width) * slope
                 for m in range(n):
-                    gain -= (dot(load(gains, m, width), slope) * work[2, m]) * load(gains, m, width)
+                    gain -= (dot(load(gains, m, width), slope) * work[SOLVED, m]) * load(
+                        gains, m, width
+                    )
                 store(gains, n, gain)
-                work[2, n] = ONE / (max(dot(gain, slope), np.float32(0)) + ONE / weights[unit])
+                work[SOLVED, n] = ONE / (max(dot(gain, slope), np.float32(0)) + ONE / weights[unit])
                 jitter = np.float32(rng.standard_normal()) / np.sqrt(weights[unit])
-                mean += ((errors[unit] - dot(slope, mean)) * work[2, n]) * gain
-                change += ((errors[unit] + jitter - dot(slope, change)) * work[2, n]) * gain
+                mean += ((errors[unit] - dot(slope, mean)) * work[SOLVED, n]) * gain
+                change += ((errors[unit] + jitter - dot(slope, change)) * work[SOLVED, n]) * gain
         else:
             for a in range(size):
-                work[0, a] = ONE / variances[group, a]
-                store(precision, a, work[0, a] * load(precision, size + a, width))
-            pull = load(work, 0, width) * to_prior
+                work[MEAN, a] = ONE / variances[group, a]
+                store(precision, a, work[MEAN, a] * load(precision, size + a, width))
+            pull = load(work, MEAN, width) * to_prior
             for begin in range(0, count, CHUNK):
                 for n in range(min(CHUNK, count - begin)):
                     unit, x = seen[begin + n], seen_values[begin + n]
@@ -189,13 +221,13 @@ def draw(
                 for a in range(1, size):
                     spread = load(spreads, unit * size + a, width)
                     store(precision, a, load(precision, a, width) + (x * x) * spread)
-            store(work, 0, pull)
+            store(work, MEAN, pull)
             _solve(precision, work, noise, width)
-            mean, change = load(work, 0, width), load(work, 1, width)
+            mean, change = load(work, MEAN, width), load(work, DRAWN, width)
         store(expected, feature, old + mean)
         store(vectors, feature, old + change)
         factors = factors_only * change
-        store(work, 1, factors)
+        store(work, DRAWN, factors)
         for n in range(count):
             unit, x = seen[n], seen_values[n]
             before = load(sums, unit, width)
@@ -204,14 +236,14 @@ def draw(
             if len(pulls):
                 even, odd = zeros(width), zeros(width)
                 for a in range(0, size, 2):
-                    even += work[1, a] * load(spreads, unit * size + a, width)
-                    odd += work[1, a + 1] * load(spreads, unit * size + a + 1, width)
+                    even += work[DRAWN, a] * load(spreads, unit * size + a, width)
+                    odd += work[DRAWN, a + 1] * load(spreads, unit * size + a + 1, width)
                 store(pulls, unit, load(pulls, unit, width) - x * (even + odd))
 
 
 @jit
 def stretch_terms(
-    index: np.ndarray, ratings: tuple, vectors: np.ndarray, offsets: np.ndarray, width: tuple
+    index: np.ndarray, ratings: Units, vectors: np.ndarray, offsets: np.ndarray, width: tuple
 ) -> tuple[np.ndarray, np.ndarray]:
     """The normal equations for stretching a one-hot block's ``offsets``, per dimension."""
     sums, errors, weights = ratings
@@ -232,10 +264,10 @@ def stretch_terms(
 
 @jit
 def move(
-    index: np.ndarray, ratings: tuple, vectors: np.ndarray, changes: np.ndarray, width: tuple
+    index: np.ndarray, ratings: Units, vectors: np.ndarray, changes: np.ndarray, width: tuple
 ) -> None:
     """Update the ratings for adding ``changes`` to a one-hot block's ``vectors``."""
-    sums, errors, _ = ratings
+    sums, errors = ratings.sums, ratings.errors
     factors_only = _factors_only(width)
     for r in range(len(index)):
         old, change = load(sums, r, width), load(changes, index[r], width)
@@ -245,7 +277,7 @@ def move(
 
 @jit
 def add_block(
-    table: tuple,
+    table: Compressed,
     index: np.ndarray,
     vectors: np.ndarray,
     sums: np.ndarray,

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
+from ratecraft.features.jit import Compressed
 from ratecraft.features.rows import Block
 from ratecraft.models.bayesian_fm import _gibbs
 from ratecraft.models.lanes import aligned
@@ -14,10 +14,6 @@ START_VARIANCE = 0.01
 WEAK_START_VARIANCE = {"set": 0.005, "period": 0.002, "visit": 0.002}
 START_SPREAD = 0.05
 STRETCH_PRECISION = 16.0
-
-
-def compressed(matrix: sparse.csr_array | sparse.csc_array) -> tuple[np.ndarray, ...]:
-    return matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32), matrix.data
 
 
 class BlockChain:
@@ -35,7 +31,7 @@ class BlockChain:
         self.all_groups: np.ndarray = np.zeros(matrix.shape[1], np.int64) + kinds
         self.groups = self.all_groups[self.active]
         matrix = matrix[:, self.active]
-        self.by_row, self.by_column = compressed(matrix), compressed(matrix.tocsc())
+        self.by_row, self.by_column = (Compressed.of(m, np.int64) for m in (matrix, matrix.tocsc()))
         n_rows, n_features = matrix.shape
         self.order = np.argsort(self.index, kind="stable").astype(np.uint32)
         self.starts = np.r_[0, np.cumsum(np.bincount(self.index))]
@@ -53,31 +49,31 @@ class BlockChain:
         self.one_hot = not block.kinds and matrix.nnz == n_rows == n_features
         size = n_rows * self.reduces
         means, spreads, pulls = (aligned(n, width) for n in (size, size * width, size))
-        self.reduced = means, np.zeros(size, np.float32), np.zeros(size, np.float32), spreads, pulls
+        self.reduced = _gibbs.Units(means, np.zeros(size, np.float32), np.zeros(size, np.float32))
+        self.scatters = _gibbs.Scatters(spreads, pulls)
 
-    def step(
-        self, ratings: tuple[np.ndarray, ...], learn_prior: bool, rng: np.random.Generator
-    ) -> None:
-        """Draw the prior, then every feature. ``ratings`` is their sums, errors and precisions."""
+    def step(self, ratings: _gibbs.Units, learn_prior: bool, rng: np.random.Generator) -> None:
+        """Draw the prior, then every feature."""
         if learn_prior:
             if self.one_hot:
                 self._stretch(ratings, rng)
             self._draw_prior(rng)
-        means, errors = self.reduced[:2]
+        means, errors = self.reduced.sums, self.reduced.errors
         starts, order, units = self.starts, self.order, ratings
         if self.reduces:
-            _gibbs.gather(starts, order, ratings, self.reduced, self.width)
+            _gibbs.gather(starts, order, ratings, self.reduced, self.scatters, self.width)
             old_means, old_errors = means.copy(), errors.copy()
             starts, order = np.arange(len(means) + 1), np.arange(len(means), dtype=np.uint32)
-            units = self.reduced[:3]
+            units = self.reduced
         _gibbs.draw(
             self.by_column,
             starts,
             order,
             units,
-            self.reduced[3:],
-            (self.vectors, self.expected),
-            (self.groups, self.centres, self.variances),
+            self.scatters,
+            self.vectors,
+            self.expected,
+            _gibbs.Prior(self.groups, self.centres, self.variances),
             rng,
             self.width,
         )
@@ -99,7 +95,7 @@ class BlockChain:
                 centre, np.sqrt(self.variances[group] / (len(own) + 1))
             )
 
-    def _stretch(self, ratings: tuple[np.ndarray, ...], rng: np.random.Generator) -> None:
+    def _stretch(self, ratings: _gibbs.Units, rng: np.random.Generator) -> None:
         """Draw a one-hot block's spread per dimension, moving all its vectors along with it.
 
         Vectors with few ratings mostly echo their prior, so drawing the prior alone would take

@@ -10,7 +10,7 @@ FEWEST_RATINGS_PER_LEVEL = 20
 TINY = 1e-7
 
 
-@dataclass
+@dataclass(frozen=True)
 class Levels:
     """An ordered probit: the rating is ``values[k]`` if score plus noise is in interval k."""
 
@@ -30,8 +30,8 @@ class Levels:
 
     def draw(
         self, level: np.ndarray, score: np.ndarray, precision: float, rng: np.random.Generator
-    ) -> np.ndarray:
-        """Draw each rating's noise, and move the cuts a scoring step towards their best places."""
+    ) -> tuple[np.ndarray, "Levels"]:
+        """A draw of each rating's noise, and levels whose cuts have taken a scoring step."""
         root = precision**0.5
         edges = np.r_[-1e3, self.cuts, 1e3].astype(np.float32)
         low, high = (edges[level] - score) * root, (edges[level + 1] - score) * root
@@ -41,8 +41,7 @@ class Levels:
         noise = np.clip(side * ndtri(np.clip(point, TINY, 1 - TINY)), low, high) / root
         scale = root / ((2 * np.pi) ** 0.5 * (np.abs(from_high - from_low) + TINY))
         down, up = (np.exp(-0.5 * np.minimum(edge**2, 60)) * scale for edge in (low, high))
-        self._step(level, down, up)
-        return noise
+        return noise, Levels(self.values, self._better_cuts(level, down, up))
 
     def expected(self, score: np.ndarray, precision: float) -> np.ndarray:
         rating = np.full(len(score), self.values[0])
@@ -51,7 +50,7 @@ class Levels:
             rating += rise * ndtr((score - np.float32(cut)) * root)
         return rating
 
-    def _step(self, level: np.ndarray, down: np.ndarray, up: np.ndarray) -> None:
+    def _better_cuts(self, level: np.ndarray, down: np.ndarray, up: np.ndarray) -> np.ndarray:
         def per_level(values: np.ndarray) -> np.ndarray:
             return np.bincount(level, values, len(self.values))
 
@@ -62,4 +61,4 @@ class Levels:
         )
         gaps = np.diff(np.r_[self.cuts[0] - 1, self.cuts, self.cuts[-1] + 1])
         step = np.linalg.solve(information, gradient)
-        self.cuts = self.cuts + np.clip(step, -0.4 * gaps[:-1], 0.4 * gaps[1:])
+        return self.cuts + np.clip(step, -0.4 * gaps[:-1], 0.4 * gaps[1:])

@@ -1,6 +1,7 @@
 """A second-order Bayesian factorisation machine, fitted by Gibbs sampling."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numpy as np
@@ -8,10 +9,11 @@ from scipy import sparse
 
 from ratecraft.features.encoding import derived
 from ratecraft.features.history.histories import distinct_ratings
+from ratecraft.features.jit import Compressed
 from ratecraft.features.rows import Block, Rows
 from ratecraft.models.base import Count, RatingModel, SearchSpace
 from ratecraft.models.bayesian_fm import _gibbs
-from ratecraft.models.bayesian_fm.chain import BlockChain, compressed
+from ratecraft.models.bayesian_fm.chain import BlockChain
 from ratecraft.models.bayesian_fm.likelihood import Levels
 from ratecraft.models.lanes import aligned
 
@@ -22,6 +24,35 @@ FEWEST_SAMPLES = 16
 LANES = 8
 
 
+@dataclass(frozen=True)
+class Design:
+    """What the blocks that are made from the rows themselves need."""
+
+    sets: dict[str, sparse.csr_array]
+    periods: derived.Periods | None
+
+    def blocks(self, rows: Rows, sides: Sequence[str] | None) -> list[Block]:
+        """In the order that they are drawn, the users last."""
+        blocks = list(rows.select(sides))
+        for role, matrix in self.sets.items():
+            blocks.append(derived.block_of("set", matrix, rows.ids(role)[0]))
+        if self.periods is not None:
+            blocks += self.periods.blocks(rows)
+        roles = ("group", "item", "user") if rows.n_groups > 1 else ("item", "user")
+        return blocks + [derived.one_hot(role, *rows.ids(role)) for role in roles]
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """Each sample has a bias, and the vectors of each of the design's blocks."""
+
+    design: Design
+    levels: Levels | None
+    samples: list[list[np.ndarray]]
+    biases: list[float]
+
+
+@dataclass(eq=False, repr=False)
 class BayesianFM(RatingModel):
     """Every pair of features interacts. Priors and noise are learned, so nothing needs tuning.
 
@@ -33,100 +64,85 @@ class BayesianFM(RatingModel):
 
     search_space: ClassVar[SearchSpace] = {"rank": (7, 31, "log")}
 
-    def __init__(
-        self,
-        rank: Count = 15,
-        sweeps: Count = 120,
-        blocks: Sequence[str] | None = None,
-        implicit: bool = True,
-        time: bool = True,
-        ordinal: bool = True,
-        megabytes: Count = 50,
-        seed: int = 0,
-    ) -> None:
-        self.rank = rank
-        self.sweeps = sweeps
-        self.blocks = blocks
-        self.implicit = implicit
-        self.time = time
-        self.ordinal = ordinal
-        self.megabytes = megabytes
-        self.seed = seed
+    rank: Count = 15
+    sweeps: Count = 120
+    blocks: Sequence[str] | None = None
+    implicit: bool = True
+    time: bool = True
+    ordinal: bool = True
+    megabytes: Count = 50
+    seed: int = 0
+    state_: Posterior = field(init=False)
 
     def _fit(self, rows: Rows, target: np.ndarray) -> None:
-        self.width_ = (self.rank // LANES + 1) * LANES
-        self.sets_: dict[str, sparse.csr_array] = {}
+        sets = {}
         if self.implicit and derived.is_dense(rows, "user"):
             incidence = derived.incidence(rows)
-            self.sets_["user"] = derived.unit_rows(incidence)
+            sets["user"] = derived.unit_rows(incidence)
             if derived.is_dense(rows, "item"):
-                self.sets_["item"] = derived.unit_rows(incidence.T.tocsr())
-        self.periods_ = derived.Periods.learn(rows) if self.time else None
+                sets["item"] = derived.unit_rows(incidence.T.tocsr())
+        design = Design(sets, derived.Periods.learn(rows) if self.time else None)
         rated, means = distinct_ratings(rows, target)
         levels = Levels.of(target[~np.isnan(target)]) if self.ordinal else None
         # The mean of a repeated pair may fall between levels.
-        self.levels_ = levels if levels and np.isin(means, levels.values).mean() > 0.9 else None
-        self._sample(rated, means.astype(np.float32))
+        levels = levels if levels and np.isin(means, levels.values).mean() > 0.9 else None
+        self.state_ = self._sample(design, levels, rated, means.astype(np.float32))
 
     def _predict(self, rows: Rows) -> np.ndarray:
-        order = np.argsort(rows.user, kind="stable")
-        blocks = [block.compact() for block in self._design(rows[order])]
-        tables = [(compressed(block.matrix), block.index) for block in blocks]
+        state, order = self.state_, np.argsort(rows.user, kind="stable")
+        blocks = [block.compact() for block in state.design.blocks(rows[order], self.blocks)]
+        tables = [(Compressed.of(block.matrix, np.int64), block.index) for block in blocks]
         total = np.zeros(len(rows))
-        for sample, bias in zip(self.samples_, self.biases_, strict=True):
-            score = self._score(tables, [part.astype(np.float32) for part in sample])[1] + bias
-            total += self.levels_.expected(score, LATENT_PRECISION) if self.levels_ else score
-        return total[np.argsort(order)] / len(self.samples_)
+        for sample, bias in zip(state.samples, state.biases, strict=True):
+            _, score = sums_and_scores(tables, [part.astype(np.float32) for part in sample])
+            score = score + bias
+            total += state.levels.expected(score, LATENT_PRECISION) if state.levels else score
+        return total[np.argsort(order)] / len(state.samples)
 
-    def _design(self, rows: Rows) -> list[Block]:
-        """The blocks in the order that they are drawn, the users last."""
-        blocks = list(rows.select(self.blocks))
-        for role, matrix in self.sets_.items():
-            blocks.append(derived.block_of("set", matrix, rows.ids(role)[0]))
-        if self.periods_ is not None:
-            blocks += self.periods_.blocks(rows)
-        roles = ("group", "item", "user") if rows.n_groups > 1 else ("item", "user")
-        return blocks + [derived.one_hot(role, *rows.ids(role)) for role in roles]
-
-    def _sample(self, rows: Rows, target: np.ndarray) -> None:
-        rng = np.random.default_rng(self.seed)
-        chains = [BlockChain(block, self.width_, rng) for block in self._design(rows)]
+    def _sample(
+        self, design: Design, levels: Levels | None, rows: Rows, target: np.ndarray
+    ) -> Posterior:
+        rng, width = np.random.default_rng(self.seed), (self.rank // LANES + 1) * LANES
+        chains = [BlockChain(block, width, rng) for block in design.blocks(rows, self.blocks)]
         tables = [(chain.by_row, chain.index) for chain in chains]
-        sums, score = self._score(tables, [chain.vectors for chain in chains])
+        sums, score = sums_and_scores(tables, [chain.vectors for chain in chains])
         errors, precisions = target - score, np.full(len(rows), LATENT_PRECISION, np.float32)
-        level = self.levels_.nearest(target) if self.levels_ else target
-        kept = self._kept_sweeps(sum(len(chain.all_groups) for chain in chains))
-        self.samples_: list[list[np.ndarray]] = []
-        self.biases_: list[float] = []
-        bias = 0.0
+        level = levels.nearest(target) if levels else target
+        kept = self._kept_sweeps(width * sum(len(chain.all_groups) for chain in chains))
+        samples, biases, bias = [], [], 0.0
         for sweep in range(self.sweeps):
-            if self.levels_:  # the target becomes the latent value behind each rating
+            if levels:  # the target becomes the latent value behind each rating
                 score = target - errors
-                errors = self.levels_.draw(level, score, LATENT_PRECISION, rng)
+                errors, levels = levels.draw(level, score, LATENT_PRECISION, rng)
                 target = score + errors
             else:
                 shift = rng.normal(errors.mean(), (len(rows) * precisions[0]) ** -0.5)
                 errors -= np.float32(shift)
                 bias += shift
             for chain in chains:
-                chain.step((sums, errors, precisions), sweep >= FIXED_PRIOR_SWEEPS, rng)
-            if not self.levels_:
+                chain.step(_gibbs.Units(sums, errors, precisions), sweep >= FIXED_PRIOR_SWEEPS, rng)
+            if not levels:
                 precisions[:] = rng.chisquare(len(rows) + 1) / (errors @ errors + 1)
             if sweep in kept:
                 # Predictions are linear in the vectors drawn last: their mean beats their draw.
-                self.samples_.append([c.sample(expected=c is chains[-1]) for c in chains])
-                self.biases_.append(bias)
+                samples.append([c.sample(expected=c is chains[-1]) for c in chains])
+                biases.append(bias)
         self.noise_ = self.spread_ * float(precisions[0]) ** -0.5
+        return Posterior(design, levels, samples, biases)
 
-    def _kept_sweeps(self, features: int) -> set[int]:
-        affordable = self.megabytes * 10**6 // (2 * features * self.width_)
+    def _kept_sweeps(self, parameters: int) -> set[int]:
+        affordable = self.megabytes * 10**6 // (2 * parameters)
         count = min(max(affordable, FEWEST_SAMPLES), self.sweeps)
         return set(np.linspace(self.sweeps - 1, BURN_IN * self.sweeps, count).astype(int).tolist())
 
-    def _score(self, tables: list, vectors: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        count = len(tables[0][1])
-        sums, score = aligned(count, self.width_), np.zeros(count, np.float32)
-        sums[:, 0] = 1
-        for (table, index), own in zip(tables, vectors, strict=True):
-            _gibbs.add_block(table, index, own, sums, score, (0,) * self.width_)
-        return sums, score
+
+def sums_and_scores(
+    tables: list[tuple[Compressed, np.ndarray]], vectors: list[np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Per rating, from each block's table and index, and its features' vectors."""
+    (_, first_index), width = tables[0], vectors[0].shape[1]
+    sums, score = aligned(len(first_index), width), np.zeros(len(first_index), np.float32)
+    sums[:, 0] = 1
+    for (table, index), own in zip(tables, vectors, strict=True):
+        _gibbs.add_block(table, index, own, sums, score, (0,) * width)
+    return sums, score

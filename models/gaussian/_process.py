@@ -1,10 +1,11 @@
 """A Gaussian process over one user's residuals, run for every user.
 
-``points`` is each row's features, group, time and item slot. The covariance of two rows is a
-weighted sum of: each product of their features; being in one group; closeness in time at several
-scales; and, for a row with itself, noise. ``kernel`` holds those weights in that order, and a
-table of corrections by item slot.
+The covariance of two rows is a weighted sum of: each product of their features; being in one
+group; closeness in time at several scales; and, for a row with itself, noise. A table by item
+slot corrects it.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,128 +13,147 @@ from ratecraft.features.jit import jit
 
 TIME_SCALES = np.array([1e-4, 2e-3, 0.1, 30.0])  # in days
 NEGLIGIBLE = 12.0  # in time scales
-OTHER_WEIGHTS = len(TIME_SCALES) + 2
+
+
+class Points(NamedTuple):
+    features: np.ndarray
+    groups: np.ndarray
+    days: np.ndarray
+    slots: np.ndarray
+
+
+class Weights(NamedTuple):
+    """A number per term of the covariance. ``group`` and ``noise`` are arrays of one."""
+
+    features: np.ndarray
+    group: np.ndarray
+    times: np.ndarray
+    noise: np.ndarray
+
+    @classmethod
+    def full(cls, width: int, value: float) -> "Weights":
+        return cls(*(np.full(size, value) for size in (width, 1, len(TIME_SCALES), 1)))
+
+
+class Kernel(NamedTuple):
+    weights: Weights
+    corrections: np.ndarray
+
+
+class Known(NamedTuple):
+    """Rated rows. Span ``n`` is ``starts[n]:starts[n + 1]``, and the last span is empty."""
+
+    starts: np.ndarray
+    points: Points
+    residuals: np.ndarray
 
 
 @jit
-def _covariance(left: tuple, right: tuple, kernel: tuple) -> np.ndarray:
+def _covariance(left: Points, right: Points, kernel: Kernel) -> np.ndarray:
     weights, corrections = kernel
-    width = left[0].shape[1]
-    covariance = np.empty((len(left[1]), len(right[1])))
+    width = left.features.shape[1]
+    covariance = np.empty((len(left.groups), len(right.groups)))
     scaled = np.empty(width)
-    for a in range(len(left[1])):
+    for a in range(len(left.groups)):
         for f in range(width):
-            scaled[f] = left[0][a, f] * weights[f]
-        for b in range(len(right[1])):
-            total = weights[width] * (left[1][a] == right[1][b])
-            total += corrections[left[3][a], right[3][b]]
+            scaled[f] = left.features[a, f] * weights.features[f]
+        for b in range(len(right.groups)):
+            total = weights.group[0] * (left.groups[a] == right.groups[b])
+            total += corrections[left.slots[a], right.slots[b]]
             for f in range(width):
-                total += scaled[f] * right[0][b, f]
-            gap = abs(left[2][a] - right[2][b])
+                total += scaled[f] * right.features[b, f]
+            gap = abs(left.days[a] - right.days[b])
             for s in range(len(TIME_SCALES)):
                 if gap < NEGLIGIBLE * TIME_SCALES[s]:
-                    total += weights[width + 1 + s] * np.exp(-gap / TIME_SCALES[s])
+                    total += weights.times[s] * np.exp(-gap / TIME_SCALES[s])
             covariance[a, b] = total
     return covariance
 
 
 @jit
-def _part(points: tuple, first: int, last: int) -> tuple:
+def _part(points: Points, first: int, last: int) -> Points:
     features, groups, days, slots = points
-    return features[first:last], groups[first:last], days[first:last], slots[first:last]
+    return Points(features[first:last], groups[first:last], days[first:last], slots[first:last])
 
 
 @jit
-def _invert(own: tuple, residuals: np.ndarray, kernel: tuple) -> tuple:
+def _solve(known: Known, span: int, kernel: Kernel) -> tuple[Points, np.ndarray, np.ndarray]:
+    """A span's points, their inverse covariance, and its product with their residuals."""
+    first, last = known.starts[span], known.starts[span + 1]
+    own = _part(known.points, first, last)
     covariance = _covariance(own, own, kernel)
     for a in range(len(covariance)):
-        covariance[a, a] += kernel[0][-1]
+        covariance[a, a] += kernel.weights.noise[0]
     inverse = np.ascontiguousarray(np.linalg.inv(covariance).T)
-    return inverse, inverse @ residuals
+    return own, inverse, inverse @ known.residuals[first:last]
 
 
 @jit
-def evidence_terms(
-    spans: np.ndarray, points: tuple, residuals: np.ndarray, kernel: tuple
-) -> tuple[np.ndarray, np.ndarray]:
-    """Per weight, the two halves of the likelihood's gradient: observed, and expected."""
-    observed, expected = np.zeros(len(kernel[0])), np.zeros(len(kernel[0]))
-    width = points[0].shape[1]
-    for n in range(len(spans)):
-        own = _part(points, spans[n, 0], spans[n, 1])
-        inverse, solved = _invert(own, residuals[spans[n, 0] : spans[n, 1]], kernel)
-        features = own[0].astype(np.float64)
+def add_evidence(known: Known, kernel: Kernel, observed: Weights, expected: Weights) -> None:
+    """Add up the two halves of the likelihood's gradient for each weight."""
+    width = len(kernel.weights.features)
+    for span in range(len(known.starts) - 2):
+        own, inverse, solved = _solve(known, span, kernel)
+        features = own.features.astype(np.float64)
         mixed, along = inverse @ features, solved @ features
         for f in range(width):
-            observed[f] += along[f] ** 2
+            observed.features[f] += along[f] ** 2
         for a in range(len(solved)):
             for f in range(width):
-                expected[f] += mixed[a, f] * features[a, f]
-            observed[-1] += solved[a] ** 2
-            expected[-1] += inverse[a, a]
+                expected.features[f] += mixed[a, f] * features[a, f]
+            observed.noise[0] += solved[a] ** 2
+            expected.noise[0] += inverse[a, a]
             for b in range(len(solved)):
-                if own[1][a] == own[1][b]:
-                    observed[width] += solved[a] * solved[b]
-                    expected[width] += inverse[a, b]
-                gap = abs(own[2][a] - own[2][b])
+                if own.groups[a] == own.groups[b]:
+                    observed.group[0] += solved[a] * solved[b]
+                    expected.group[0] += inverse[a, b]
+                gap = abs(own.days[a] - own.days[b])
                 for s in range(len(TIME_SCALES)):
                     if gap < NEGLIGIBLE * TIME_SCALES[s]:
                         closeness = np.exp(-gap / TIME_SCALES[s])
-                        observed[width + 1 + s] += closeness * solved[a] * solved[b]
-                        expected[width + 1 + s] += closeness * inverse[a, b]
-    return observed, expected
+                        observed.times[s] += closeness * solved[a] * solved[b]
+                        expected.times[s] += closeness * inverse[a, b]
 
 
 @jit
-def correction_terms(
-    starts: np.ndarray, points: tuple, residuals: np.ndarray, kernel: tuple
-) -> tuple[np.ndarray, np.ndarray]:
+def correction_terms(known: Known, kernel: Kernel) -> tuple[np.ndarray, np.ndarray]:
     """The likelihood's gradient and Fisher information for each entry of the corrections."""
-    gradient, information = np.zeros(kernel[1].shape), np.zeros(kernel[1].shape)
-    for span in range(len(starts) - 2):
-        own = _part(points, starts[span], starts[span + 1])
-        inverse, solved = _invert(own, residuals[starts[span] : starts[span + 1]], kernel)
-        for a, left in enumerate(own[3]):
-            for b, right in enumerate(own[3]):
+    gradient, information = np.zeros(kernel.corrections.shape), np.zeros(kernel.corrections.shape)
+    for span in range(len(known.starts) - 2):
+        own, inverse, solved = _solve(known, span, kernel)
+        for a, left in enumerate(own.slots):
+            for b, right in enumerate(own.slots):
                 gradient[left, right] += solved[a] * solved[b] - inverse[a, b]
                 information[left, right] += inverse[a, a] * inverse[b, b] + inverse[a, b] ** 2
     return gradient, information
 
 
 @jit
-def leave_one_out(
-    starts: np.ndarray, points: tuple, residuals: np.ndarray, kernel: tuple
-) -> tuple[np.ndarray, np.ndarray]:
+def leave_one_out(known: Known, kernel: Kernel) -> tuple[np.ndarray, np.ndarray]:
     """The mean and variance of each residual, given the others of its span."""
-    means, variances = np.empty(len(residuals)), np.empty(len(residuals))
-    for span in range(len(starts) - 2):
-        first, last = starts[span], starts[span + 1]
-        inverse, solved = _invert(_part(points, first, last), residuals[first:last], kernel)
-        for a in range(last - first):
+    means, variances = np.empty(len(known.residuals)), np.empty(len(known.residuals))
+    for span in range(len(known.starts) - 2):
+        first = known.starts[span]
+        _, inverse, solved = _solve(known, span, kernel)
+        for a in range(len(solved)):
             variances[first + a] = 1 / inverse[a, a]
-            means[first + a] = residuals[first + a] - solved[a] / inverse[a, a]
+            means[first + a] = known.residuals[first + a] - solved[a] / inverse[a, a]
     return means, variances
 
 
 @jit
 def predict(
-    starts: np.ndarray,
-    points: tuple,
-    residuals: np.ndarray,
-    kernel: tuple,
-    asked_starts: np.ndarray,
-    asked: tuple,
+    known: Known, kernel: Kernel, asked_starts: np.ndarray, asked: Points
 ) -> tuple[np.ndarray, np.ndarray]:
     """The mean and variance of the residuals of ``asked``, which is sorted by span."""
-    means, variances = np.zeros(len(asked[1])), np.empty(len(asked[1]))
+    means, variances = np.zeros(len(asked.groups)), np.empty(len(asked.groups))
     for row in range(len(variances)):
         alone = _part(asked, row, row + 1)
-        variances[row] = _covariance(alone, alone, kernel)[0, 0] + kernel[0][-1]
-    for span in range(len(starts) - 2):
+        variances[row] = _covariance(alone, alone, kernel)[0, 0] + kernel.weights.noise[0]
+    for span in range(len(known.starts) - 2):
         if asked_starts[span] == asked_starts[span + 1]:
             continue
-        own = _part(points, starts[span], starts[span + 1])
-        inverse, solved = _invert(own, residuals[starts[span] : starts[span + 1]], kernel)
+        own, inverse, solved = _solve(known, span, kernel)
         for first in range(asked_starts[span], asked_starts[span + 1], 1024):
             last = min(first + 1024, asked_starts[span + 1])
             cross = _covariance(_part(asked, first, last), own, kernel)

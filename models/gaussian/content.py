@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -16,6 +17,15 @@ SIDE_PENALTY = 100.0
 ID_PENALTY = {"item": 5.0, "group": 5.0, "user": 3.0}
 ITERATIONS = 40
 MOST_SAMPLED_ITEMS = 1500
+
+
+class ByItem(NamedTuple):
+    """An item's rows are ``order[starts[item]:starts[item + 1]]``. ``users`` indexes ``who``."""
+
+    starts: np.ndarray
+    order: np.ndarray
+    who: np.ndarray
+    users: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -72,6 +82,10 @@ class Ridge:
         }
         return terms | {"group bias": self.biases["group"][rows.group]}
 
+    def predict(self, rows: Rows) -> np.ndarray:
+        """The sum of the terms, which leaves out the user's and the item's bias."""
+        return np.add.reduce(list(self.terms(rows).values()))
+
 
 @dataclass(frozen=True)
 class ItemRegression:
@@ -89,10 +103,11 @@ class ItemRegression:
         seen = np.flatnonzero(np.diff(starts))
         sample = seen[:: -(-len(seen) // MOST_SAMPLED_ITEMS)]
         _, first, user = np.unique(rows.user, return_index=True, return_inverse=True)
-        inputs = (_who(rows[first], embeddings), user)
-        grams, pulls = _moments(sample, starts, order, inputs, residuals)
+        who = _who(rows[first], embeddings)
+        by_item = ByItem(starts, order, who, user)
+        grams, pulls = _moments(sample, by_item, residuals)
         penalty = _penalties(grams, pulls, residuals.var())
-        weights, left_out = _regress(starts, order, inputs, residuals, penalty)
+        weights, left_out = _regress(by_item, residuals, penalty)
         return cls(weights), left_out
 
     def predict(self, rows: Rows, embeddings: Embeddings) -> np.ndarray:
@@ -118,9 +133,9 @@ def _penalties(grams: np.ndarray, pulls: np.ndarray, noise: float) -> np.ndarray
 
 @jit
 def _moments(
-    items: np.ndarray, starts: np.ndarray, order: np.ndarray, inputs: tuple, target: np.ndarray
+    items: np.ndarray, by_item: ByItem, target: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    who, users = inputs
+    starts, order, who, users = by_item
     width = who.shape[1]
     grams, pulls = np.zeros((len(items), width, width)), np.zeros((len(items), width))
     for n, item in enumerate(items):
@@ -135,13 +150,13 @@ def _moments(
 
 @jit
 def _regress(
-    starts: np.ndarray, order: np.ndarray, inputs: tuple, target: np.ndarray, penalty: np.ndarray
+    by_item: ByItem, target: np.ndarray, penalty: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    who, users = inputs
+    starts, order, who, users = by_item
     width = who.shape[1]
     weights, left_out = np.zeros((len(starts) - 1, width), np.float32), np.empty(len(target))
     for item in range(len(weights)):
-        grams, pulls = _moments(np.full(1, item), starts, order, inputs, target)
+        grams, pulls = _moments(np.full(1, item), by_item, target)
         for a in range(width):
             grams[0, a, a] += penalty[a]
         inverse = np.linalg.inv(grams[0]).T

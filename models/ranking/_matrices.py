@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from ratecraft.features.jit import inline, jit
+from ratecraft.features.jit import Compressed, inline, jit
 
 
 def product(left: sparse.csr_array, right: sparse.csr_array) -> np.ndarray:
@@ -38,17 +38,17 @@ def best(scores: np.ndarray, order: np.ndarray, count: int) -> np.ndarray:
     return columns
 
 
-def _parts(matrix: sparse.csr_array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _parts(matrix: sparse.csr_array) -> Compressed:
     starts, columns = (a.astype(np.int32, copy=False) for a in (matrix.indptr, matrix.indices))
     values = matrix.data.astype(np.float32, copy=False)
-    parts = starts.view(np.uint32), columns.view(np.uint32), values.view()
+    parts = Compressed(starts.view(np.uint32), columns.view(np.uint32), values.view())
     for part in parts:  # one compiled form, whether or not a worker's copy is writable
         part.flags.writeable = False
     return parts
 
 
 @jit
-def _product(left: tuple, right: tuple, out: np.ndarray) -> None:
+def _product(left: Compressed, right: Compressed, out: np.ndarray) -> None:
     starts, middles, weights = left
     right_starts, columns, values = right
     for row in range(len(out)):
@@ -70,7 +70,12 @@ def _insert(columns: np.ndarray, values: np.ndarray, column: int, value: float) 
 
 @jit
 def _nearest(
-    left: tuple, right: tuple, rows: np.ndarray, width: int, kept: np.ndarray, sums: np.ndarray
+    left: Compressed,
+    right: Compressed,
+    rows: np.ndarray,
+    width: int,
+    kept: np.ndarray,
+    sums: np.ndarray,
 ) -> None:
     starts, middles, weights = left
     right_starts, columns, values = right

@@ -1,19 +1,37 @@
 """The SGD loop of the session model."""
 
+from typing import NamedTuple
+
 import numpy as np
 
+from ratecraft.features.jit import Compressed
 from ratecraft.models import lanes as _lanes
 from ratecraft.models.lanes import dot, load, store, zeros
 
 RIVALS = 12
 
 
+class Slots(NamedTuple):
+    """Per slot: its row of ``context``, its item, and where its user's slots start and end."""
+
+    context: Compressed
+    item: np.ndarray
+    first: np.ndarray
+    end: np.ndarray
+
+
+class Vectors(NamedTuple):
+    inputs: np.ndarray
+    outputs: np.ndarray
+    biases: np.ndarray
+
+
 @_lanes.jit
 def epoch(
     order: np.ndarray,
-    slots: tuple,
+    slots: Slots,
     rivals: np.ndarray,
-    parameters: tuple,
+    vectors: Vectors,
     step: np.float32,
     decay: np.float32,
     width: tuple,
@@ -21,17 +39,17 @@ def epoch(
     """One step of sampled softmax per slot, against rivals that its user has not rated.
 
     A slot's state is the weighted sum of ``inputs`` over its row of the context matrix. ``order``
-    keeps each user's slots together, and ``spans`` gives the user's range of slots.
+    keeps each user's slots together.
     """
-    starts, columns, weights, item, spans = slots
-    inputs, outputs, biases = parameters
+    (starts, columns, weights), item, first, end = slots
+    inputs, outputs, biases = vectors
     one = np.float32(1)
     chosen, odds = np.empty(RIVALS + 2, np.int32), np.empty(RIVALS + 1, np.float32)
     rated_by, marked, drawn = np.full(len(biases), -1, np.int32), -1, 0
     for slot in order:
-        if spans[slot, 0] != marked:
-            marked = spans[slot, 0]
-            for other in range(marked, spans[slot, 1]):
+        if first[slot] != marked:
+            marked = first[slot]
+            for other in range(marked, end[slot]):
                 rated_by[item[other]] = marked
         state = zeros(width)
         for k in range(starts[slot], starts[slot + 1]):

@@ -1,5 +1,6 @@
 """EASE (Steck, 2019): each item regressed on all the others, in closed form."""
 
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -14,6 +15,7 @@ MOST_FACTS = 300
 ITEM_PRIOR, USER_PRIOR = 10, 5  # in ratings
 
 
+@dataclass(eq=False, repr=False)
 class Ease(Ranker):
     """Only the ``head`` most rated items take part, which bounds memory. The others score 0.
 
@@ -22,19 +24,11 @@ class Ease(Ranker):
     With ``facts``, the users' side columns are further inputs.
     """
 
-    def __init__(
-        self,
-        values: Literal["strength", "rated", "residual"] = "strength",
-        penalty: Amount = 300.0,
-        balance: Amount = 0.0,
-        facts: bool = False,
-        head: Count = 3000,
-    ) -> None:
-        self.values = values
-        self.penalty = penalty
-        self.balance = balance
-        self.facts = facts
-        self.head = head
+    values: Literal["strength", "rated", "residual"] = "strength"
+    penalty: Amount = 300.0
+    balance: Amount = 0.0
+    facts: bool = False
+    head: Count = 3000
 
     def _fit(self, feedback: Feedback) -> None:
         self.head_ = most_rated(feedback, self.head)

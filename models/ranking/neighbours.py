@@ -1,5 +1,6 @@
 """The baselines of the ranking paper: popularity, and neighbourhood filtering."""
 
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -24,6 +25,7 @@ class MostLiked(Ranker):
         return np.tile(self.likes_, (len(users), 1))
 
 
+@dataclass(eq=False, repr=False)
 class Neighbours(Ranker):
     """UserCF or ItemCF: the ratings of the nearest users, or items, weighted by cosine.
 
@@ -31,15 +33,9 @@ class Neighbours(Ranker):
     rating, and is the user's own mean where no neighbour has one.
     """
 
-    def __init__(
-        self,
-        by: Literal["user", "item"] = "user",
-        form: Literal["sum", "mean"] = "sum",
-        neighbours: Count = 40,
-    ) -> None:
-        self.by = by
-        self.form = form
-        self.neighbours = neighbours
+    by: Literal["user", "item"] = "user"
+    form: Literal["sum", "mean"] = "sum"
+    neighbours: Count = 40
 
     def _fit(self, feedback: Feedback) -> None:
         self.ratings_ = feedback.matrix(feedback.strength)

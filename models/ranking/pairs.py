@@ -24,15 +24,15 @@ class Pairs:
         order = np.lexsort((feedback.strength, rows.user))
         user, strength = rows.user[order], feedback.strength[order]
         level = (strength - known.strength.mean()) / (SURE_GAP * known.strength.std() + 1e-6)
-        self.ratings = np.column_stack([rows.item[order], level * _pairwise.SURE_LEVELS]).astype(
+        ratings = np.column_stack([rows.item[order], level * _pairwise.SURE_LEVELS]).astype(
             np.int32
         )
+        self.ratings = _pairwise.Ratings(*ratings.T)
         (first, count), (first_equal, equal) = _runs(user), _runs(user, strength)
-        anchors = np.column_stack(
-            [user, self.ratings, first, first_equal - first, equal, count - equal]
-        )
+        anchors = np.column_stack([user, ratings, first, first_equal - first, equal, count - equal])
         # Shuffled once and then read in runs, which spares a cache miss on every draw.
-        self.anchors = np.random.default_rng(0).permutation(anchors[equal < count].astype(np.int32))
+        anchors = np.random.default_rng(0).permutation(anchors[equal < count].astype(np.int32))
+        self.anchors = _pairwise.Anchors(*np.ascontiguousarray(anchors.T))
         self.liked = np.column_stack([rows.user, rows.item])[feedback.liked]
         size = min(1 << (rows.n_users * rows.n_items // 8).bit_length(), MOST_BYTES)
         self.rated = np.zeros(size, np.uint8)
@@ -42,11 +42,9 @@ class Pairs:
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Up to ``count`` pairs: some draws are turned down."""
         unrated = round(self.unrated * count) if len(self.liked) else 0
-        rated = round((1 - self.unrated) * count) if len(self.anchors) else 0
-        out, start = (
-            np.empty((rated + unrated, 3), np.uint32),
-            int(rng.random() * len(self.anchors)),
-        )
+        rated = round((1 - self.unrated) * count) if len(self.anchors.user) else 0
+        out = np.empty((rated + unrated, 3), np.uint32)
+        start = int(rng.random() * len(self.anchors.user))
         kept = _pairwise.draw_rated(
             rng.random(rated), start, self.anchors, self.ratings, out[:rated]
         )

@@ -1,6 +1,7 @@
 """Pairwise-SVD, and Rank-SVM on its outputs (Zhou, Dai and Wu, 2016)."""
 
 import threading
+from dataclasses import dataclass
 
 import numpy as np
 from sklearn.base import clone
@@ -21,6 +22,7 @@ FOR_LISTS = {"unrated": 1.0, "rank": 64, "epochs": 120, "decay": 0.015, "prior":
 _SOLVER = threading.Lock()  # liblinear has one random state for the whole process
 
 
+@dataclass(eq=False, repr=False)
 class PairwiseSVD(FactorRanker):
     """Fits ``σ(b_i − b_j + p_u·(q_i − q_j))`` to pairs in which ``u`` prefers ``i`` to ``j``.
 
@@ -29,23 +31,13 @@ class PairwiseSVD(FactorRanker):
     of pairs that set a liked item against an unrated one; the paper has none.
     """
 
-    def __init__(
-        self,
-        rank: Count = 32,
-        epochs: Count = 100,
-        step: Amount = 0.05,
-        decay: Amount = 0.05,
-        prior: Amount = 2.0,
-        unrated: Amount = 0.0,
-        seed: int = 0,
-    ) -> None:
-        self.rank = rank
-        self.epochs = epochs
-        self.step = step
-        self.decay = decay
-        self.prior = prior
-        self.unrated = unrated
-        self.seed = seed
+    rank: Count = 32
+    epochs: Count = 100
+    step: Amount = 0.05
+    decay: Amount = 0.05
+    prior: Amount = 2.0
+    unrated: Amount = 0.0
+    seed: int = 0
 
     def _fit(self, feedback: Feedback) -> None:
         rows, rng = feedback.rows, np.random.default_rng(self.seed)
@@ -59,15 +51,15 @@ class PairwiseSVD(FactorRanker):
     def descend(self, feedback: Feedback, rng: np.random.Generator, share: float = 1.0) -> None:
         """Train on from the present factors, for a ``share`` of the epochs."""
         parts = self.users_[:, :-1], self.items_[:, :-1], self.items_[:, -1]
-        parameters = tuple(part.copy() for part in parts)
+        parameters = _pairwise.Factors(*(part.copy() for part in parts))
         counts = (feedback.total(role).clip(1) for role in ("user", "item"))
-        decays = tuple(self.decay + self.prior / count for count in counts)
+        user_decay, item_decay = (self.decay + self.prior / count for count in counts)
         epochs = min(self.epochs, max(MOST_DRAWS // len(feedback), FEWEST_EPOCHS))
         pairs, total = Pairs(feedback, self.unrated), round(share * epochs * len(feedback))
         for done in range(0, total, BATCH):
             step = np.float32(self.step * (1 - done / total))
             batch = pairs.draw(min(BATCH, total - done), rng)
-            _pairwise.descend(batch, parameters, step, decays, (0,) * self.rank)
+            _pairwise.descend(batch, parameters, step, user_decay, item_decay, (0,) * self.rank)
         for part, trained in zip(parts, parameters, strict=True):
             if not np.isfinite(trained).all():
                 raise SettingError(f"step = {self.step} makes the fit diverge; lower it")
@@ -82,6 +74,7 @@ class PairwiseSVD(FactorRanker):
         return self.users_[user] * (self.items_[first] - self.items_[second])
 
 
+@dataclass(eq=False, repr=False)
 class RankSVM(FactorRanker):
     """A linear model with hinge loss over a factor model's score, item bias and factor products.
 
@@ -90,13 +83,10 @@ class RankSVM(FactorRanker):
     is the mean of the folds' scores. Large data uses fewer folds.
     """
 
-    def __init__(
-        self, factors: PairwiseSVD, pairs: Count = 30_000, cost: Amount = 0.1, seed: int = 0
-    ) -> None:
-        self.factors = factors
-        self.pairs = pairs
-        self.cost = cost
-        self.seed = seed
+    factors: PairwiseSVD
+    pairs: Count = 30_000
+    cost: Amount = 0.1
+    seed: int = 0
 
     def _fit(self, feedback: Feedback) -> None:
         rng = np.random.default_rng(self.seed)

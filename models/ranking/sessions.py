@@ -1,9 +1,12 @@
 """Which items belong in the gaps of a user's sessions."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy import sparse
 
 from ratecraft.features.history.feedback import Feedback
+from ratecraft.features.jit import Compressed
 from ratecraft.models.base import Amount, Count
 from ratecraft.models.ranking import _sessions
 from ratecraft.models.ranking.base import Ranker, most_rated
@@ -18,6 +21,7 @@ RUN = 8  # slots of one user that are trained in a row
 SLOTS_AT_ONCE = 1024
 
 
+@dataclass(eq=False, repr=False)
 class Sessions(Ranker):
     """A softmax over items for each slot, a position in a user's ratings in order of time.
 
@@ -26,21 +30,12 @@ class Sessions(Ranker):
     rated. Without times the order is random. Items outside the ``head`` score 0.
     """
 
-    def __init__(
-        self,
-        rank: Count = 64,
-        epochs: Count = 20,
-        step: Amount = 0.07,
-        decay: Amount = 0.11,
-        head: Count = 3000,
-        seed: int = 0,
-    ) -> None:
-        self.rank = rank
-        self.epochs = epochs
-        self.step = step
-        self.decay = decay
-        self.head = head
-        self.seed = seed
+    rank: Count = 64
+    epochs: Count = 20
+    step: Amount = 0.07
+    decay: Amount = 0.11
+    head: Count = 3000
+    seed: int = 0
 
     def _fit(self, feedback: Feedback) -> None:
         rng = np.random.default_rng(self.seed)
@@ -73,16 +68,16 @@ class Sessions(Ranker):
         self.outputs_ = 0.1 * rng.standard_normal((size, self.rank), np.float32)
         biases, share = np.zeros(size, np.float32), np.sqrt(np.bincount(item))
         rivals = rng.choice(size, 100_003, p=share / share.sum())
-        spans = np.column_stack([self.starts_[user], self.starts_[user + 1]])
-        indices = context.indptr.astype(np.uint32), context.indices.astype(np.uint32)
-        runs = 1 + (spans[:, 1] - spans[:, 0]) // RUN
+        first, end = self.starts_[user], self.starts_[user + 1]
+        slots = _sessions.Slots(Compressed.of(context, np.uint32), item, first, end)
+        runs = 1 + (end - first) // RUN
         for epoch in range(self.epochs):
-            run = spans[:, 0] + rng.integers(runs)
+            run = first + rng.integers(runs)
             _sessions.epoch(
                 np.argsort(rng.permutation(len(run))[run] + rng.random(len(run))),
-                (*indices, context.data, item, spans),
+                slots,
                 np.roll(rivals, rng.integers(len(rivals))),
-                (self.inputs_, self.outputs_, biases),
+                _sessions.Vectors(self.inputs_, self.outputs_, biases),
                 np.float32(self.step * (1 - epoch / self.epochs)),
                 np.float32(self.decay),
                 (0,) * self.rank,

@@ -1,5 +1,7 @@
 """The final top-N ranker: a model of the other models' scores, trained out of fold."""
 
+from dataclasses import dataclass
+
 import lightgbm
 import numpy as np
 from scipy.special import expit
@@ -30,6 +32,7 @@ TREES = {
 }
 
 
+@dataclass(eq=False, repr=False)
 class Stacked(Ranker):
     """Logistic regression, and LightGBM on what it leaves, over each user's candidates.
 
@@ -38,10 +41,9 @@ class Stacked(Ranker):
     ratings get the most liked items, unless the folds had enough such users to learn from.
     """
 
-    def __init__(self, lists: Count = 5000, trees: Count = 120, seed: int = 0) -> None:
-        self.lists = lists
-        self.trees = trees
-        self.seed = seed
+    lists: Count = 5000
+    trees: Count = 120
+    seed: int = 0
 
     def _fit(self, feedback: Feedback) -> None:
         features, hit, user, is_new = self._examples(feedback)

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -36,11 +37,11 @@ class Network(nn.Module):
     No row's own rating reaches it, so every rated row is a training example at every epoch.
     """
 
-    def __init__(self, sizes: tuple[int, int, int, int], width: int, levels: Tensor) -> None:
+    def __init__(self, like: Batch, items: int, width: int, levels: np.ndarray) -> None:
         super().__init__()
-        inputs, memory, relations, items = sizes
+        inputs, memory, relations = (t.shape[1] for t in (like.inputs, like.memory, like.relations))
         half = width // 2
-        self.levels = nn.Buffer(levels, persistent=False)
+        self.levels = nn.Buffer(torch.tensor(levels, dtype=like.inputs.dtype), persistent=False)
         self.own, self.own_item = nn.Linear(inputs, width), nn.Embedding(items, width)
         self.other, self.other_item = nn.Linear(memory, half), nn.Embedding(items, half)
         self.query, self.key = nn.Linear(width, width), nn.Linear(half, half, bias=False)

@@ -1,47 +1,58 @@
 """A two-layer perceptron with an embedding of the item, its gradient, and the AdamW step."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ratecraft.features.jit import jit
 
 
-def unflatten(flat: np.ndarray, shapes: list[tuple[int, ...]]) -> list[np.ndarray]:
+class Layers(NamedTuple):
+    """A network's parameters, or their gradients."""
+
+    first: np.ndarray
+    first_bias: np.ndarray
+    embedding: np.ndarray
+    second: np.ndarray
+    second_bias: np.ndarray
+    last: np.ndarray
+
+
+class Activations(NamedTuple):
+    wide: np.ndarray
+    narrow: np.ndarray
+    output: np.ndarray
+
+
+def unflatten(flat: np.ndarray, shapes: list[tuple[int, ...]]) -> Layers:
     """Views of ``flat``: one array of each shape."""
-    ends = np.cumsum([np.prod(shape) for shape in shapes])
-    return [p.reshape(shape) for p, shape in zip(np.split(flat, ends[:-1]), shapes, strict=True)]
+    parts = np.split(flat, np.cumsum([np.prod(shape) for shape in shapes])[:-1])
+    return Layers(*(part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)))
 
 
-def forward(
-    parameters: list[np.ndarray], inputs: np.ndarray, slots: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Both hidden layers, and the output."""
-    first, first_bias, embedding, second, second_bias, last = parameters
-    wide = inputs @ first
-    wide += first_bias
-    wide += embedding[slots]
+def forward(layers: Layers, inputs: np.ndarray, slots: np.ndarray) -> Activations:
+    wide = inputs @ layers.first
+    wide += layers.first_bias
+    wide += layers.embedding[slots]
     np.maximum(wide, 0, out=wide)
-    narrow = np.maximum(wide @ second + second_bias, 0)
-    return wide, narrow, narrow @ last
+    narrow = np.maximum(wide @ layers.second + layers.second_bias, 0)
+    return Activations(wide, narrow, narrow @ layers.last)
 
 
 def backward(
-    parameters: list[np.ndarray],
-    gradients: list[np.ndarray],
-    inputs: np.ndarray,
-    slots: np.ndarray,
-    target: np.ndarray,
+    layers: Layers, gradients: Layers, inputs: np.ndarray, slots: np.ndarray, target: np.ndarray
 ) -> float:
     """Write the gradient of half the mean squared error, and return the sum of squared errors."""
-    wide, narrow, output = forward(parameters, inputs, slots)
+    wide, narrow, output = forward(layers, inputs, slots)
     errors = output - target
     at_output = errors / len(errors)
-    at_narrow = np.outer(at_output, parameters[5]) * (narrow > 0)
-    at_wide = at_narrow @ parameters[3].T
-    _through_first_layer(at_wide, wide, slots, gradients[1], gradients[2])
-    np.matmul(inputs.T, at_wide, out=gradients[0])
-    np.matmul(wide.T, at_narrow, out=gradients[3])
-    at_narrow.sum(axis=0, out=gradients[4])
-    np.matmul(at_output, narrow, out=gradients[5])
+    at_narrow = np.outer(at_output, layers.last) * (narrow > 0)
+    at_wide = at_narrow @ layers.second.T
+    _through_first_layer(at_wide, wide, slots, gradients.first_bias, gradients.embedding)
+    np.matmul(inputs.T, at_wide, out=gradients.first)
+    np.matmul(wide.T, at_narrow, out=gradients.second)
+    at_narrow.sum(axis=0, out=gradients.second_bias)
+    np.matmul(at_output, narrow, out=gradients.last)
     return float(errors @ errors)
 
 
@@ -68,14 +79,15 @@ def _through_first_layer(
 def adamw(
     flat: np.ndarray,
     gradient: np.ndarray,
-    moments: np.ndarray,
+    first: np.ndarray,
+    second: np.ndarray,
     step: int,
     rate: float,
     decay: float,
 ) -> None:
+    """One step, which also updates the gradient's ``first`` and ``second`` moments."""
     size = np.float32(rate * np.sqrt(1 - 0.999**step) / (1 - 0.9**step))
     keep, tiny = np.float32(1 - rate * decay), np.float32(1e-12)
-    first, second = moments[0], moments[1]
     for n in range(len(flat)):
         # Adding tiny keeps the moments of idle weights clear of slow subnormal numbers.
         slope = gradient[n] + tiny

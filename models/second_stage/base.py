@@ -1,18 +1,38 @@
 """What the models that correct the Gaussian one share."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from ratecraft.features.history.histories import in_batches
+from ratecraft.features.history.histories import batches
 from ratecraft.features.rows import Rows
 from ratecraft.models.base import RatingModel
-from ratecraft.models.gaussian.model import GaussianResiduals
+from ratecraft.models.gaussian.model import SPAN, GaussianFit, fit_gaussian
 from ratecraft.models.second_stage.table import ContextInputs, Table
+from ratecraft.models.sharing import shared
 
 FEWEST_NEW_USERS = 0.05
 BARE_ROWS_PER_USER = 5
+MOST_SHARED_ROWS = 1_000_000  # to predict; keeping more would outweigh the training table
+
+
+@dataclass(frozen=True)
+class Stage:
+    """What each second stage keeps: the source of its features, and their names in its order."""
+
+    inputs: ContextInputs
+    features: tuple[str, ...]
+
+
+class Lesson(NamedTuple):
+    """The rows to train on, their features, and the Gaussian model's errors on them."""
+
+    inputs: ContextInputs
+    rows: Rows
+    table: Table
+    errors: np.ndarray
 
 
 class SecondStage(RatingModel):
@@ -22,27 +42,18 @@ class SecondStage(RatingModel):
     are by new users, it also trains on rows stripped of their user's history.
     """
 
+    uses_gaussian: ClassVar[bool] = True
     blocks: Sequence[str] | None
     most_rows: int
     seed: int
+    state_: Stage
 
-    def _fit(self, rows: Rows, target: np.ndarray) -> None:
-        rng = np.random.default_rng(self.seed)
-        self.inputs_ = ContextInputs.fit(GaussianResiduals(self.blocks), rows, target)
-        gaussian = self.inputs_.gaussian
-        parts = self._lessons(gaussian.rated_.user, rows.user[np.isnan(target)], rows.n_users, rng)
-        tables = [
-            replace(self.inputs_, gaussian=gaussian.part(kept, span)).of_rated()
-            for kept, span in zip(parts, (gaussian.span, 1), strict=True)
-            if len(kept)
-        ]
-        names, guess = list(tables[0].columns), np.concatenate([table.guess for table in tables])
-        matrix, taught = _matrix(tables), np.concatenate(parts)
-        del tables
-        errors = (gaussian.target_[taught] - guess).astype(np.float32)
-        self._learn(gaussian.rated_[taught], names, matrix, errors, rng)
+    def _lesson(self, rows: Rows, target: np.ndarray, rng: np.random.Generator) -> Lesson:
+        fit, inputs = fit_inputs(rows, target, self.blocks)
+        unrated = rows.user[np.isnan(target)]
+        return _teach(fit, inputs, *self._taught(fit.rated.rows.user, unrated, rows.n_users, rng))
 
-    def _lessons(
+    def _taught(
         self, rated: np.ndarray, unrated: np.ndarray, n_users: int, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
         """The rated rows to train on with their user's history, and those to train on without."""
@@ -56,32 +67,39 @@ class SecondStage(RatingModel):
         return whole, whole[rng.random(len(whole)) < chance * (lacking > FEWEST_NEW_USERS)]
 
     def _predict(self, rows: Rows) -> np.ndarray:
-        correct = self._corrector()
+        correct, out = self._corrector(), np.empty(len(rows))
+        tables = shared(_tables) if len(rows) <= MOST_SHARED_ROWS else _tables
+        for batch, table in tables(self.state_.inputs, rows):
+            out[batch] = table.guess + correct(rows[batch], table)
+        return out
 
-        def predict(batch: Rows) -> np.ndarray:
-            table = self.inputs_.of(batch)
-            return table.guess + correct(batch, _matrix([table]))
-
-        return in_batches(rows, predict)
-
-    def _learn(
-        self,
-        rows: Rows,
-        names: list[str],
-        matrix: np.ndarray,
-        errors: np.ndarray,
-        rng: np.random.Generator,
-    ) -> None:
-        raise NotImplementedError
-
-    def _corrector(self) -> Callable[[Rows, np.ndarray], np.ndarray]:
+    def _corrector(self) -> Callable[[Rows, Table], np.ndarray]:
         raise NotImplementedError
 
 
-def _matrix(tables: list[Table]) -> np.ndarray:
-    """The tables' rows, one table below the other."""
-    names = tables[0].columns
-    transposed = np.empty((len(names), sum(len(table.guess) for table in tables)), np.float32)
-    for name, column in zip(names, transposed, strict=True):
-        np.concatenate([table.columns[name] for table in tables], out=column)
-    return transposed.T
+@shared
+def fit_inputs(
+    rows: Rows, target: np.ndarray, blocks: Sequence[str] | None
+) -> tuple[GaussianFit, ContextInputs]:
+    fit = fit_gaussian(rows, target, blocks, True, SPAN)
+    return fit, ContextInputs.learn(fit.gaussian, rows, blocks)
+
+
+@shared
+def _teach(fit: GaussianFit, inputs: ContextInputs, whole: np.ndarray, bare: np.ndarray) -> Lesson:
+    def columns(kept: np.ndarray, span: int) -> dict[str, np.ndarray]:
+        steps = fit.gaussian.explain_rated(fit.rated[kept], fit.item_term[kept], span)
+        return inputs.columns(steps.rated.rows, steps, leave_out=True)
+
+    parts = (whole, fit.gaussian.span), (bare, 1)
+    table = Table.of(*(columns(kept, span) for kept, span in parts if len(kept)))
+    taught = np.concatenate([whole, bare])
+    errors = (fit.rated.target[taught] - table.guess).astype(np.float32)
+    return Lesson(inputs, fit.rated.rows[taught], table, errors)
+
+
+def _tables(inputs: ContextInputs, rows: Rows) -> Iterator[tuple[np.ndarray, Table]]:
+    """The places of each batch of rows, and its table."""
+    for batch in batches(rows):
+        own = rows[batch].compact()
+        yield batch, Table.of(inputs.columns(own, inputs.gaussian.explain(own), leave_out=False))

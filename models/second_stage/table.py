@@ -1,48 +1,79 @@
-"""The table of features that the second-stage models read."""
+"""The features that the second-stage models read. A new one goes into ``ContextInputs.columns``.
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+A model stores the names of the features that it was trained on, and selects by them, so features
+may be added or reordered. A name stands for its formula for good: a feature whose formula changes
+gets a new name, or saved runs would change without a word.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from ratecraft.features.encoding import expansion
 from ratecraft.features.history import context
-from ratecraft.features.history.histories import distinct_ratings
 from ratecraft.features.rows import Rows
-from ratecraft.models.gaussian.model import Explanation, GaussianResiduals
+from ratecraft.models.base import UnknownFeatureError
+from ratecraft.models.gaussian.state import AXES, Explanation, Gaussian
 
 MOST_COLUMNS_PER_BLOCK = 100
 EMBEDDING_COLUMNS = 8
+Columns = dict[str, np.ndarray]
+
+
+def named(columns: Mapping[str, np.ndarray], names: Sequence[str]) -> list[np.ndarray]:
+    if unknown := [name for name in names if name not in columns]:
+        raise UnknownFeatureError(
+            f"it was trained on features that cannot be computed: {', '.join(map(repr, unknown))}"
+        )
+    return [columns[name] for name in names]
 
 
 @dataclass(frozen=True)
 class Table:
-    """Features by name, and the Gaussian prediction that a second stage corrects."""
+    """A float32 column per name, and the Gaussian prediction that a second stage corrects."""
 
-    columns: dict[str, np.ndarray]
+    names: tuple[str, ...]
+    matrix: np.ndarray
     guess: np.ndarray
 
+    @classmethod
+    def of(cls, *parts: Columns) -> "Table":
+        """The parts' rows, one part below the other."""
+        names, guess = tuple(parts[0]), np.concatenate([part["guess"] for part in parts])
+        transposed = np.empty((len(names), len(guess)), np.float32)
+        for name, column in zip(names, transposed, strict=True):
+            np.concatenate([part[name] for part in parts], out=column)
+        return cls(names, transposed.T, guess)
 
-@dataclass
+    def column(self, name: str) -> np.ndarray:
+        return self.matrix[:, self.names.index(name)]
+
+    def select(self, names: tuple[str, ...]) -> np.ndarray:
+        if names == self.names:
+            return self.matrix
+        return np.stack(named(dict(zip(self.names, self.matrix.T, strict=True)), names)).T
+
+
+@dataclass(frozen=True)
 class ContextInputs:
     """A fitted Gaussian model, and what the whole context says about each user and item."""
 
-    gaussian: GaussianResiduals
-    per_user: dict[str, np.ndarray]
+    gaussian: Gaussian
+    per_user: Columns
     item_rows: np.ndarray
     item_ratings: np.ndarray
-    side_columns: dict[str, np.ndarray]
+    side_columns: Columns
 
     @classmethod
-    def fit(cls, gaussian: GaussianResiduals, rows: Rows, target: np.ndarray) -> "ContextInputs":
-        gaussian.learn(rows, *distinct_ratings(rows, target))
+    def learn(cls, gaussian: Gaussian, rows: Rows, blocks: Sequence[str] | None) -> "ContextInputs":
         counts = np.bincount(rows.user, minlength=rows.n_users)
         per_user = {"user rows": np.log1p(counts)}
         item_rows = np.bincount(rows.item, minlength=rows.n_items)
-        item_ratings = np.bincount(gaussian.rated_.item, minlength=rows.n_items)
-        terms = gaussian.ridge_.terms(rows)
+        item_ratings = np.bincount(gaussian.rated.rows.item, minlength=rows.n_items)
+        terms = gaussian.ridge.terms(rows)
         side_columns = {}
-        for block in rows.select(gaussian.blocks):
+        for block in rows.select(blocks):
             uses = block.uses()
             common = np.argsort(-uses, kind="stable")[:MOST_COLUMNS_PER_BLOCK]
             side_columns[block.name] = np.sort(common[uses[common] >= 0.005 * len(rows)])
@@ -53,15 +84,29 @@ class ContextInputs:
                     per_user |= _across_rows(name, values, rows.user, counts)
         return cls(gaussian, per_user, item_rows, item_ratings, side_columns)
 
-    def of_rated(self) -> Table:
-        """For ``gaussian.rated_``, each row from the others."""
-        return self._table(self.gaussian.rated_, self.gaussian.explain_rated(), leave_out=True)
+    def columns(self, rows: Rows, steps: Explanation, leave_out: bool) -> Columns:
+        """Every feature. With ``leave_out``, the rows are the rated ones themselves."""
+        columns = {"guess": steps.mean, "guess variance": steps.variance, "content": steps.content}
+        columns["user term"] = steps.mean - steps.content
+        columns |= {f"{name}: term": values for name, values in steps.terms.items()}
+        columns |= self._context(rows, steps, leave_out)
+        columns |= {name: values[rows.user] for name, values in self.per_user.items()}
+        columns["item rows"] = np.log1p(self.item_rows)[rows.item]
+        columns["item is rated"] = self.item_ratings[rows.item] > leave_out
+        if rows.time is not None:
+            columns["time"] = steps.points.days
+        for role, vectors in self.gaussian.space.embeddings.sets.items():
+            for axis, values in enumerate(vectors.T[:EMBEDDING_COLUMNS]):
+                columns[f"{role} axis {axis + 1}"] = values[rows.ids(role)[0]]
+        for block in rows.blocks:
+            if block.name in self.side_columns:
+                columns |= {name: v[block.index] for name, v in expansion.summaries(block).items()}
+        columns |= self.raw_columns(rows)
+        for name in [name for name in columns if f"{name}, user mean" in columns]:
+            columns[f"{name}, against user"] = columns[name] - columns[f"{name}, user mean"]
+        return columns
 
-    def of(self, rows: Rows) -> Table:
-        part = replace(self, gaussian=self.gaussian.only(rows.user))
-        return part._table(rows, part.gaussian.explain(rows), leave_out=False)
-
-    def raw_columns(self, rows: Rows, roles: Sequence[str] | None = None) -> dict[str, np.ndarray]:
+    def raw_columns(self, rows: Rows, roles: Sequence[str] | None = None) -> Columns:
         """The commoner columns of the side tables."""
         columns = {}
         for block in rows.select(roles):
@@ -72,51 +117,22 @@ class ContextInputs:
                     columns[f"{block.name}/{block.columns[column]}"] = values
         return columns
 
-    def _table(self, rows: Rows, steps: Explanation, leave_out: bool) -> Table:
-        gaussian = self.gaussian
-        columns = {"guess": steps.mean, "guess variance": steps.variance, "content": steps.content}
-        columns["user term"] = steps.mean - steps.content
-        columns |= {f"{name}: term": values for name, values in steps.terms.items()}
-        columns |= self._context(rows, steps, leave_out)
-        columns |= {name: values[rows.user] for name, values in self.per_user.items()}
-        columns["item rows"] = np.log1p(self.item_rows)[rows.item]
-        columns["item is rated"] = self.item_ratings[rows.item] > leave_out
-        if rows.time is not None:
-            columns["time"] = steps.points[2]
-        for role, vectors in gaussian.embeddings_.sets.items():
-            for axis, values in enumerate(vectors.T[:EMBEDDING_COLUMNS]):
-                columns[f"{role} axis {axis + 1}"] = values[rows.ids(role)[0]]
-        for block in rows.select(gaussian.blocks):
-            columns |= {name: v[block.index] for name, v in expansion.summaries(block).items()}
-        columns |= self.raw_columns(rows)
-        for name in [name for name in columns if f"{name}, user mean" in columns]:
-            columns[f"{name}, against user"] = columns[name] - columns[f"{name}, user mean"]
-        return Table(columns, steps.mean)
-
-    def _context(self, rows: Rows, steps: Explanation, leave_out: bool) -> dict[str, np.ndarray]:
-        gaussian = self.gaussian
-        own = steps.points if leave_out else gaussian.points(gaussian.rated_, gaussian.content_)
-        metric = gaussian.metric_
-        described = context.describe(
-            gaussian.histories_.starts,
-            (gaussian.target_, gaussian.content_, own[0][:, 2:] * metric, *own[1:3]),
-            (
-                steps.mean,
-                steps.content,
-                steps.points[0][:, 2:] * metric,
-                *steps.points[1:3],
-                steps.spans,
-            ),
-            leave_out,
+    def _context(self, rows: Rows, steps: Explanation, leave_out: bool) -> Columns:
+        metric = self.gaussian.metric
+        rated, asked = (
+            context.Facts(ratings, content, at.features[:, AXES] * metric, at.groups, at.days)
+            for ratings, content, at in (
+                (steps.rated.target, steps.rated.content, steps.known.points),
+                (steps.mean, steps.content, steps.points),
+            )
         )
+        described = context.describe(steps.known.starts, rated, asked, steps.spans, leave_out)
         idle = context.GROUP_NAMES * (rows.n_groups == 1) + context.TIME_NAMES * (rows.time is None)
         idle += context.NEIGHBOUR_NAMES * (not len(metric))
         return {n: c for n, c in zip(context.NAMES, described.T, strict=True) if n not in idle}
 
 
-def _across_rows(
-    name: str, values: np.ndarray, user: np.ndarray, counts: np.ndarray
-) -> dict[str, np.ndarray]:
+def _across_rows(name: str, values: np.ndarray, user: np.ndarray, counts: np.ndarray) -> Columns:
     low, high = np.full((2, len(counts)), np.nan, np.float32)
     np.fmin.at(low, user, values)
     np.fmax.at(high, user, values)

@@ -1,6 +1,7 @@
 """LightGBM over context features."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 import lightgbm
@@ -8,12 +9,19 @@ import numpy as np
 
 from ratecraft.features.rows import Rows
 from ratecraft.models.base import Count, SearchSpace, Share, stopping_rows
-from ratecraft.models.second_stage.base import SecondStage
+from ratecraft.models.second_stage.base import Lesson, SecondStage, Stage
+from ratecraft.models.second_stage.table import Table
 
 STOPPING_ROWS = 3000
 AS_GOOD = 1.001  # the stopping rows are few: more trees are kept unless clearly worse
 
 
+@dataclass(frozen=True)
+class Trees(Stage):
+    booster: str  # in LightGBM's text form; empty if there was nothing to learn
+
+
+@dataclass(eq=False, repr=False)
 class ContextTrees(SecondStage):
     """Gradient-boosted trees that correct the Gaussian model. A few training rows stop them."""
 
@@ -24,38 +32,26 @@ class ContextTrees(SecondStage):
         "column_share": (0.1, 0.8, "linear"),
     }
 
-    def __init__(
-        self,
-        trees: Count = 300,
-        learning_rate: Share = 0.08,
-        leaves: Count = 63,
-        leaf_rows: Count = 100,
-        column_share: Share = 0.25,
-        blocks: Sequence[str] | None = None,
-        most_rows: Count = 1_000_000,
-        seed: int = 0,
-    ) -> None:
-        self.trees = trees
-        self.learning_rate = learning_rate
-        self.leaves = leaves
-        self.leaf_rows = leaf_rows
-        self.column_share = column_share
-        self.blocks = blocks
-        self.most_rows = most_rows
-        self.seed = seed
+    trees: Count = 300
+    learning_rate: Share = 0.08
+    leaves: Count = 63
+    leaf_rows: Count = 100
+    column_share: Share = 0.25
+    blocks: Sequence[str] | None = None
+    most_rows: Count = 1_000_000
+    seed: int = 0
+    state_: Trees = field(init=False)
 
-    def _learn(
-        self,
-        rows: Rows,
-        names: list[str],
-        matrix: np.ndarray,
-        errors: np.ndarray,
-        rng: np.random.Generator,
-    ) -> None:
+    def _fit(self, rows: Rows, target: np.ndarray) -> None:
+        rng = np.random.default_rng(self.seed)
+        lesson = self._lesson(rows, target, rng)
+        self.state_ = Trees(lesson.inputs, lesson.table.names, self._boost(lesson, rng))
+
+    def _boost(self, lesson: Lesson, rng: np.random.Generator) -> str:
+        rows, matrix, errors = lesson.rows, lesson.table.matrix, lesson.errors
         held = stopping_rows(rows, min(0.2, STOPPING_ROWS / len(rows)), rng)
-        self.booster_ = ""
         if not held.any():
-            return
+            return ""
         settings = {
             "objective": "l2",
             "metric": "rmse",
@@ -82,13 +78,13 @@ class ContextTrees(SecondStage):
             if min(curve[-50:]) > AS_GOOD * min(curve):
                 break
         if not curve:
-            return
+            return ""
         kept = int(np.flatnonzero(np.array(curve) <= AS_GOOD * min(curve))[-1]) + 1
-        self.booster_ = booster.model_to_string(num_iteration=kept)
         self.curve_ = [self.spread_ * error for error in curve]
+        return booster.model_to_string(num_iteration=kept)
 
-    def _corrector(self) -> Callable[[Rows, np.ndarray], np.ndarray]:
-        if not self.booster_:
+    def _corrector(self) -> Callable[[Rows, Table], np.ndarray]:
+        if not self.state_.booster:
             return lambda rows, _: np.zeros(len(rows))
-        booster = lightgbm.Booster(model_str=self.booster_)
-        return lambda _, matrix: np.asarray(booster.predict(matrix, num_threads=1))
+        booster, names = lightgbm.Booster(model_str=self.state_.booster), self.state_.features
+        return lambda _, table: np.asarray(booster.predict(table.select(names), num_threads=1))

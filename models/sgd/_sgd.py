@@ -1,12 +1,45 @@
 """The SGD loop behind MF and FM with features. Factors are padded with zeros to whole lanes."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from ratecraft.features.jit import inline
+from ratecraft.features.jit import Compressed, inline
 from ratecraft.models.lanes import jit, lane_sum, load, prefetch, store, zeros
 
 LANES = (0,) * 16
 AHEAD = 4  # rows
+
+
+class Inputs(NamedTuple):
+    """Ids, and the blocks as one sparse matrix with each rating's ``table_rows`` in it."""
+
+    users: np.ndarray
+    items: np.ndarray
+    table_rows: np.ndarray
+    table: Compressed
+
+
+class Parameters(NamedTuple):
+    user_bias: np.ndarray
+    item_bias: np.ndarray
+    user_factors: np.ndarray
+    item_factors: np.ndarray
+    weights: np.ndarray
+
+
+class Steps(NamedTuple):
+    biases: np.float32
+    factors: np.float32
+    weights: np.float32
+
+
+class Decays(NamedTuple):
+    user_bias: np.float32
+    item_bias: np.float32
+    user_factors: np.float32
+    item_factors: np.float32
+    weights: np.float32
 
 
 @inline
@@ -38,32 +71,26 @@ def _linear(
 
 @jit
 def epoch(
-    target: np.ndarray,
-    inputs: tuple,
-    parameters: tuple,
-    steps: np.ndarray,
-    decays: np.ndarray,
+    target: np.ndarray, inputs: Inputs, parameters: Parameters, steps: Steps, decays: Decays
 ) -> None:
     """Take one SGD step for each row, in order.
 
-    ``steps`` is for biases, factors and feature weights; ``decays`` for user biases, item biases,
-    user factors, item factors and feature weights. Every feature weight decays at every step,
-    which one shared ``scale`` does in constant time.
+    Every feature weight decays at every step, which one shared ``scale`` does in constant time.
     """
-    users, items, table_rows, indptr, indices, values = inputs
+    users, items, table_rows, (indptr, indices, values) = inputs
     user_bias, item_bias, user_factors, item_factors, weights = parameters
-    bias_step, step, weight_step = steps[0], steps[1], steps[2]
-    keep_user = np.float32(1) - step * decays[2]
-    keep_item = np.float32(1) - step * decays[3]
-    keep_weight = 1.0 - np.float64(weight_step) * decays[4]
+    bias_step, step, weight_step = steps.biases, steps.factors, steps.weights
+    keep_user = np.float32(1) - step * decays.user_factors
+    keep_item = np.float32(1) - step * decays.item_factors
+    keep_weight = 1.0 - np.float64(weight_step) * decays.weights
     scale, count = 1.0, user_factors.shape[1] // len(LANES)
     for row in range(len(target)):
         user, item = users[row], items[row]
         dot = _product(user_factors, user, item_factors, item)
         linear = np.float32(scale) * _linear(weights, indptr, indices, values, table_rows, row)
         error = target[row] - (user_bias[user] + item_bias[item] + dot + linear)
-        user_bias[user] += bias_step * (error - decays[0] * user_bias[user])
-        item_bias[item] += bias_step * (error - decays[1] * item_bias[item])
+        user_bias[user] += bias_step * (error - decays.user_bias * user_bias[user])
+        item_bias[item] += bias_step * (error - decays.item_bias * item_bias[item])
         push = step * error
         coming = users[min(row + AHEAD, len(users) - 1)]
         for part in range(count):
@@ -87,8 +114,8 @@ def epoch(
 
 
 @jit
-def predict(inputs: tuple, parameters: tuple) -> np.ndarray:
-    users, items, table_rows, indptr, indices, values = inputs
+def predict(inputs: Inputs, parameters: Parameters) -> np.ndarray:
+    users, items, table_rows, (indptr, indices, values) = inputs
     user_bias, item_bias, user_factors, item_factors, weights = parameters
     out = np.empty(len(users), np.float32)
     for row in range(len(users)):

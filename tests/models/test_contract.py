@@ -9,8 +9,8 @@ import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
+from ratecraft.features.digest import digest
 from ratecraft.features.encoding.encoder import Encoder
-from ratecraft.pipeline.store import packing
 from tests import planted
 
 pytestmark = pytest.mark.parametrize("kind", planted.EVERY_KIND)
@@ -30,15 +30,15 @@ def test_it_follows_the_estimator_conventions(kind):
         model.predict(TEST)
     assert fitted(kind).get_params() == model.get_params()
     assert all(name.endswith("_") for name in set(vars(fitted(kind))) - set(vars(model)))
-    assert set(getattr(model, "search_space", {})) <= set(model.get_params())
+    assert set(model.search_space) <= set(model.get_params())
 
 
 def test_a_clone_repeats_it_and_leaves_its_input_alone(kind):
-    before = packing.pack((ROWS, RATINGS))
+    before = digest(ROWS, RATINGS)
     again = clone(fitted(kind))
     assert again.fit(ROWS, RATINGS) is again
     assert np.array_equal(again.predict(TEST), fitted(kind).predict(TEST))
-    assert packing.pack((ROWS, RATINGS)) == before
+    assert digest(ROWS, RATINGS) == before
 
 
 def test_it_beats_the_mean(kind):
@@ -46,7 +46,7 @@ def test_it_beats_the_mean(kind):
 
 
 def test_the_saved_form_predicts_the_same(kind):
-    restored = packing.unpack(packing.pack(fitted(kind)))
+    restored = planted.restored(fitted(kind))
     assert np.array_equal(restored.predict(TEST), fitted(kind).predict(TEST))
 
 
@@ -73,7 +73,10 @@ def test_the_scale_does_not_matter(kind):
 
 def test_constant_ratings_give_that_constant(kind):
     constant = np.where(np.isnan(RATINGS), np.nan, 0.1)
-    np.testing.assert_allclose(planted.model_of(kind).fit(ROWS, constant).predict(TEST), 0.1)
+    model = planted.model_of(kind).fit(ROWS, constant)
+    assert model.learned().state is None
+    for each in (model, planted.restored(model)):
+        np.testing.assert_allclose(each.predict(TEST), 0.1)
 
 
 @pytest.mark.parametrize(

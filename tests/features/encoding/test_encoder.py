@@ -2,20 +2,28 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from ratecraft.features.digest import digest
+from ratecraft.features.encoding.columns import DEFAULT, Encoding
 from ratecraft.features.encoding.encoder import Encoder, TableCode
+from ratecraft.features.rows import Rows
 from ratecraft.features.tables import SideTable
+from ratecraft.pipeline.store import archive
 from tests import planted
 
 
-def encode(published=False, **columns):
+def encode(encoding=DEFAULT, **columns):
     values = pd.DataFrame(columns)
-    code = TableCode.learn("t", values, published)
+    code = TableCode.learn("t", values, encoding)
     block = code.block("user", code.encode(values), np.arange(len(values)))
     return pd.DataFrame(block.matrix.toarray(), columns=block.columns)
 
 
-def test_the_published_encoding_keeps_fractions_and_drops_missing_values():
-    table = encode(True, like=[0.25, np.nan, 1], heard=pd.Categorical(["a", "b", None]))
+def test_the_plainest_encoding_keeps_fractions_and_drops_missing_values():
+    table = encode(
+        Encoding(1, False, False, False, False),
+        like=[0.25, np.nan, 1],
+        heard=pd.Categorical(["a", "b", None]),
+    )
     assert table.to_dict("list") == {
         "like": [0.25, 0, 1, 0],
         "heard: a": [1, 0, 0, 0],
@@ -43,6 +51,14 @@ def test_ordered_categories_and_dates_keep_their_order():
     table = encode(size=sizes, day=pd.to_datetime(["2001-01-01", "2001-01-02", "2001-01-03"]))
     for column in ("size", "day"):
         assert table[column][:3].tolist() == pytest.approx([-1.2247, 0, 1.2247], abs=1e-3)
+
+
+def test_an_encoder_and_its_rows_come_back_from_an_archive():
+    data, _ = planted.dataset("user", users=10)
+    encoder = Encoder.learn(data)
+    rows = encoder.encode(data.test)
+    assert digest(archive.pack(encoder).open(Encoder).encode(data.test)) == digest(rows)
+    assert digest(archive.pack(rows).open(Rows)) == digest(rows)
 
 
 def test_side_rows_are_found_by_key_and_can_be_added_later():

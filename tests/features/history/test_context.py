@@ -14,8 +14,8 @@ def rows_of(user, item, time=None):
 
 def describe(ratings):
     facts = np.zeros(4), np.zeros((4, 1), np.float32), np.int32([0, 0, 1, 1]), np.arange(4.0)
-    asked = np.zeros(4), *facts, np.zeros(4, np.int64)
-    table = context.describe(np.array([0, 4]), (np.float64(ratings), *facts), asked, True)
+    rated, asked = context.Facts(np.float64(ratings), *facts), context.Facts(np.zeros(4), *facts)
+    table = context.describe(np.array([0, 4]), rated, asked, np.zeros(4, np.int64), True)
     return dict(zip(context.NAMES, table[1], strict=True))
 
 

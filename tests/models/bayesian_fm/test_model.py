@@ -5,8 +5,9 @@ import pytest
 from scipy import sparse
 
 from ratecraft.features.encoding import derived
+from ratecraft.models.bayesian_fm._gibbs import Units
 from ratecraft.models.bayesian_fm.chain import BlockChain
-from ratecraft.models.bayesian_fm.model import BayesianFM
+from ratecraft.models.bayesian_fm.model import BayesianFM, sums_and_scores
 from tests import planted
 
 WIDTH = 8
@@ -33,14 +34,14 @@ def start(table_rows, ratings=120):
     for chain in chains:
         chain.vectors[:] = rng.normal(0, 0.3, chain.vectors.shape)
         chain.variances[:] = 0.2
-    model = BayesianFM()
-    model.width_ = WIDTH
-    sums, score = model._score([(c.by_row, c.index) for c in chains], [c.vectors for c in chains])
+    sums, score = sums_and_scores(
+        [(c.by_row, c.index) for c in chains], [c.vectors for c in chains]
+    )
     target = rng.normal(size=ratings).astype(np.float32)
     x = np.hstack(
         [b.matrix[b.index].toarray()[:, c.active] for b, c in zip(blocks, chains, strict=True)]
     )
-    return chains, (sums, target - score, np.full(ratings, 2, np.float32)), x, target
+    return chains, Units(sums, target - score, np.full(ratings, 2, np.float32)), x, target
 
 
 def stacked(chains):
@@ -92,7 +93,9 @@ def test_errors_stay_those_of_the_full_second_order_model(table_rows):
     rng = np.random.default_rng(1)
     for chain in chains * 20:
         chain.step(state, True, rng)
-    np.testing.assert_allclose(state[1], target - plain_prediction(x, stacked(chains)), atol=1e-3)
+    np.testing.assert_allclose(
+        state.errors, target - plain_prediction(x, stacked(chains)), atol=1e-3
+    )
 
 
 @pytest.mark.parametrize("parts", [("user", "item", "factors"), ("age by size", "praise")])
@@ -142,11 +145,11 @@ def test_the_ordinal_likelihood_recovers_uneven_levels():
     data, truth = replace(data, train=planted.ratings_of(roles)), levels[np.digitize(truth, cuts)]
     ordinal, plain = BayesianFM(7, 60), BayesianFM(7, 60, ordinal=False)
     assert planted.error(ordinal, data, truth) < 0.97 * planted.error(plain, data, truth)
-    gaps = np.diff(ordinal.levels_.cuts)
+    gaps = np.diff(ordinal.state_.levels.cuts)
     assert gaps[1] / gaps[0] == pytest.approx(1.5, rel=0.15)
 
 
 def test_samples_are_thinned_to_fit():
     rows, ratings, _ = planted.encoded(planted.dataset("user", users=1500, per_user=2)[0])
     model = BayesianFM(rank=7, sweeps=100, megabytes=1).fit(rows, ratings)
-    assert 0.9e6 < sum(part.nbytes for sample in model.samples_ for part in sample) <= 1e6
+    assert 0.9e6 < sum(part.nbytes for sample in model.state_.samples for part in sample) <= 1e6

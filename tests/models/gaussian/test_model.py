@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from ratecraft.features.encoding.embeddings import Embeddings
-from ratecraft.features.history.histories import distinct_ratings
+from ratecraft.features.history.histories import Histories, distinct_ratings
 from ratecraft.models.gaussian import _process
 from ratecraft.models.gaussian.content import ItemRegression
 from ratecraft.models.gaussian.model import GaussianResiduals
@@ -24,18 +24,15 @@ def test_common_items_get_their_own_covariance():
 
 def test_leaving_one_out_equals_predicting_from_the_others():
     rows, ratings, _ = planted.encoded(planted.dataset("user", "mood", users=40)[0])
-    starts, points, residuals, kernel = GaussianResiduals().fit(rows, ratings)._process()
-    means, variances = _process.leave_one_out(starts, points, residuals, kernel)
+    state = GaussianResiduals().fit(rows, ratings).state_
+    known = state.space.known(state.rated, Histories.cut(state.rated.rows, state.span).starts)
+    starts, points, residuals = known
+    means, variances = _process.leave_one_out(known, state.kernel)
     for row in range(starts[1]):
         others = np.delete(np.arange(starts[1]), row)
-        mean, variance = _process.predict(
-            np.array([0, len(others), len(others)]),
-            tuple(part[others] for part in points),
-            residuals[others],
-            kernel,
-            np.array([0, 1, 1]),
-            tuple(part[[row]] for part in points),
-        )
+        theirs, own = (_process.Points(*(part[at] for part in points)) for at in (others, [row]))
+        rest = _process.Known(np.array([0, len(others), len(others)]), theirs, residuals[others])
+        mean, variance = _process.predict(rest, state.kernel, np.array([0, 1, 1]), own)
         assert (mean[0], variance[0]) == pytest.approx((means[row], variances[row]), abs=1e-6)
 
 

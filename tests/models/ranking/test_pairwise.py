@@ -13,7 +13,7 @@ def test_the_loop_takes_the_published_steps(rank):
     p, q, b = rng.normal(0, 0.3, (4, rank)), rng.normal(0, 0.3, (6, rank)), rng.normal(size=6)
     of_user, of_item = rng.random(4), rng.random(6)
     pairs = np.array([[rng.integers(4), *rng.permutation(6)[:2]] for _ in range(200)], np.uint32)
-    fast = tuple(part.astype(np.float32) for part in (p, q, b))
+    fast = _pairwise.Factors(*(part.astype(np.float32) for part in (p, q, b)))
     decays = of_user.astype(np.float32), of_item.astype(np.float32)
     for u, i, j in pairs:
         e = 1 - 1 / (1 + np.exp(-(b[i] - b[j] + p[u] @ (q[i] - q[j]))))
@@ -24,7 +24,7 @@ def test_the_loop_takes_the_published_steps(rank):
             b[i] + step * (e - of_item[i] * b[i]),
             b[j] + step * (-e - of_item[j] * b[j]),
         )
-    _pairwise.descend(pairs, fast, np.float32(step), decays, (0,) * rank)
+    _pairwise.descend(pairs, fast, np.float32(step), *decays, (0,) * rank)
     for found, expected in zip(fast, (p, q, b), strict=True):
         np.testing.assert_allclose(found, expected, atol=1e-5)
 

@@ -45,7 +45,7 @@ def test_the_network_gradient_matches_finite_differences():
     _network.backward(*parts, inputs, slots, target)
 
     def loss(values):
-        output = _network.forward(_network.unflatten(values, shapes), inputs, slots)[2]
+        output = _network.forward(_network.unflatten(values, shapes), inputs, slots).output
         return np.mean((output - target) ** 2) / 2
 
     numeric = [(loss(flat + step) - loss(flat - step)) / 2e-6 for step in 1e-6 * np.eye(72)]
@@ -65,7 +65,7 @@ def test_attention_makes_use_of_ratings_given_after_training():
 def test_new_users_in_the_context_add_rows_without_history():
     rated, model = np.repeat(np.arange(100), 20), planted.model_of("network")
     known, new = (
-        model._lessons(rated, unrated, 200, np.random.default_rng(0))
+        model._taught(rated, unrated, 200, np.random.default_rng(0))
         for unrated in (np.arange(100), np.arange(200))
     )
     assert (len(known[0]), len(known[1])) == (2000, 0)

@@ -28,12 +28,14 @@ def test_the_compiled_loop_takes_the_published_steps(stride, weight_decay):
     x = np.hstack([block.matrix[block.index].toarray() for block in ROWS.blocks])
     shapes = [ROWS.n_users, ROWS.n_items, (ROWS.n_users, 32), (ROWS.n_items, 32), x.shape[1]]
     plain = [rng.normal(0, 0.2, shape) for shape in shapes]
-    fast = tuple(part.astype(np.float32) for part in plain)
+    fast = _sgd.Parameters(*(part.astype(np.float32) for part in plain))
     steps, decays = np.float32([0.02, 0.03, 0.01]), np.float32([0.1, 0.2, 0.4, 0.05, weight_decay])
     for first in range(0, 300, stride):
         some = slice(first, first + stride)
         inputs = FeatureFM()._inputs(ROWS[some])
-        _sgd.epoch(RATINGS[some].astype(np.float32), inputs, fast, steps, decays)
+        _sgd.epoch(
+            RATINGS[some].astype(np.float32), inputs, fast, _sgd.Steps(*steps), _sgd.Decays(*decays)
+        )
         for n in range(first, first + stride):
             plain_step(plain, ROWS.user[n], ROWS.item[n], x[n], RATINGS[n], steps, decays)
         for ours, theirs in zip(fast, plain, strict=True):
@@ -49,7 +51,7 @@ def test_the_linear_term_recovers_a_planted_weight():
     data, _ = planted.dataset("praise", users=600, sides=("pair",))
     rows, ratings, _ = planted.encoded(data)
     model = FeatureFM().fit(rows, ratings)
-    assert model.spread_ * model.parameters_[-1][0] == pytest.approx(2, abs=0.25)
+    assert model.spread_ * model.state_.weights[0] == pytest.approx(2, abs=0.25)
 
 
 @pytest.mark.parametrize(
