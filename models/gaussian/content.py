@@ -33,10 +33,13 @@ class Ridge:
     """A ridge regression on the blocks, fitted beside biases for the ids."""
 
     weights: dict[str, np.ndarray]
-    biases: dict[str, np.ndarray]
+    group_bias: np.ndarray
 
     @classmethod
-    def fit(cls, rows: Rows, blocks: tuple[Block, ...], target: np.ndarray) -> "Ridge":
+    def fit(
+        cls, rows: Rows, blocks: tuple[Block, ...], target: np.ndarray
+    ) -> tuple["Ridge", np.ndarray]:
+        """The regression, and each user's bias."""
         ids = [derived.one_hot(role, *rows.ids(role)) for role in ID_PENALTY]
         matrices = [*map(expansion.for_linear, blocks), *(block.matrix for block in ids)]
         indexes = [block.index.astype(np.intp) for block in (*blocks, *ids)]
@@ -71,7 +74,8 @@ class Ridge:
         )[0]
         parts = split(solution)
         weights = {block.name: part for block, part in zip(blocks, parts, strict=False)}
-        return cls(weights, dict(zip(ID_PENALTY, parts[len(blocks) :], strict=True)))
+        biases = dict(zip(ID_PENALTY, parts[len(blocks) :], strict=True))
+        return cls(weights, biases["group"]), biases["user"]
 
     def terms(self, rows: Rows) -> dict[str, np.ndarray]:
         """Each block's share of the prediction, and the group's."""
@@ -80,7 +84,7 @@ class Ridge:
             for block in rows.blocks
             if block.name in self.weights
         }
-        return terms | {"group bias": self.biases["group"][rows.group]}
+        return terms | {"group bias": self.group_bias[rows.group]}
 
     def predict(self, rows: Rows) -> np.ndarray:
         """The sum of the terms, which leaves out the user's and the item's bias."""

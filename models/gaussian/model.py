@@ -68,10 +68,9 @@ def fit_gaussian(
 ) -> GaussianFit:
     rows, target = distinct_ratings(context, target)
     embeddings = Embeddings.learn(context, context.select(blocks), implicit)
-    ridge = Ridge.fit(rows, rows.select(blocks), target)
+    ridge, user_bias = Ridge.fit(rows, rows.select(blocks), target)
     sides = ridge.predict(rows)
-    residuals = target - sides - ridge.biases["user"][rows.user]
-    items, item_term = ItemRegression.fit(rows, embeddings, residuals)
+    items, item_term = ItemRegression.fit(rows, embeddings, target - sides - user_bias[rows.user])
     rated = Rated(rows, target, sides + item_term)
     slots = common_ids(rows.item, rows.n_items, FEWEST_RATINGS_TO_CORRECT)
     space = Space(embeddings, derived.day_length(context), slots)

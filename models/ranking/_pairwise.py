@@ -11,24 +11,11 @@ from ratecraft.models.lanes import dot, load, store
 SURE_LEVELS = 2**16
 USER, BETTER, WORSE = range(3)  # the columns of a table of pairs
 
-
-class Ratings(NamedTuple):
-    """Sorted by user and level."""
-
-    item: np.ndarray
-    level: np.ndarray
-
-
-class Anchors(NamedTuple):
-    """Ratings, with their user's ``first`` row and counts of that user's ratings by level."""
-
-    user: np.ndarray
-    item: np.ndarray
-    level: np.ndarray
-    first: np.ndarray
-    lower: np.ndarray
-    equal: np.ndarray
-    different: np.ndarray
+# Record arrays, since a draw reads every field of one row. An anchor is a rating, with its user's
+# first row and how many of their ratings are lower, equal and different.
+RATING = np.dtype([("item", np.int32), ("level", np.int32)])
+ANCHOR_FIELDS = ("user", "item", "level", "first", "lower", "equal", "different")
+ANCHOR = np.dtype([(name, np.int32) for name in ANCHOR_FIELDS])
 
 
 class Factors(NamedTuple):
@@ -39,23 +26,25 @@ class Factors(NamedTuple):
 
 @jit
 def draw_rated(
-    random: np.ndarray, at: int, anchors: Anchors, ratings: Ratings, out: np.ndarray
+    random: np.ndarray, at: int, anchors: np.ndarray, ratings: np.ndarray, out: np.ndarray
 ) -> int:
     """Pair each anchor from ``at`` on with a different rating by its user, and count those kept.
 
-    A pair is kept with a chance of the gap between its levels over ``SURE_LEVELS``.
+    ``ratings`` is sorted by user and level. A pair is kept with a chance of the gap between its
+    levels over ``SURE_LEVELS``.
     """
     count = 0
     for n in range(len(out)):
-        at = at + 1 if at + 1 < len(anchors.user) else 0
-        point = random[n] * anchors.different[at]
+        at = at + 1 if at + 1 < len(anchors) else 0
+        anchor = anchors[at]
+        point = random[n] * anchor["different"]
         offset = np.int32(point)
-        is_higher = np.int32(offset >= anchors.lower[at])
-        other = np.uint32(anchors.first[at] + offset + is_higher * anchors.equal[at])
-        out[count, USER] = anchors.user[at]
-        out[count, BETTER + is_higher] = anchors.item[at]
-        out[count, WORSE - is_higher] = ratings.item[other]
-        count += (point - offset) * SURE_LEVELS < abs(anchors.level[at] - ratings.level[other])
+        is_higher = np.int32(offset >= anchor["lower"])
+        other = ratings[np.uint32(anchor["first"] + offset + is_higher * anchor["equal"])]
+        out[count, USER] = anchor["user"]
+        out[count, BETTER + is_higher] = anchor["item"]
+        out[count, WORSE - is_higher] = other["item"]
+        count += (point - offset) * SURE_LEVELS < abs(anchor["level"] - other["level"])
     return count
 
 

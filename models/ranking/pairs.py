@@ -27,12 +27,12 @@ class Pairs:
         ratings = np.column_stack([rows.item[order], level * _pairwise.SURE_LEVELS]).astype(
             np.int32
         )
-        self.ratings = _pairwise.Ratings(*ratings.T)
+        self.ratings = ratings.view(_pairwise.RATING).ravel()
         (first, count), (first_equal, equal) = _runs(user), _runs(user, strength)
         anchors = np.column_stack([user, ratings, first, first_equal - first, equal, count - equal])
         # Shuffled once and then read in runs, which spares a cache miss on every draw.
         anchors = np.random.default_rng(0).permutation(anchors[equal < count].astype(np.int32))
-        self.anchors = _pairwise.Anchors(*np.ascontiguousarray(anchors.T))
+        self.anchors = anchors.view(_pairwise.ANCHOR).ravel()
         self.liked = np.column_stack([rows.user, rows.item])[feedback.liked]
         size = min(1 << (rows.n_users * rows.n_items // 8).bit_length(), MOST_BYTES)
         self.rated = np.zeros(size, np.uint8)
@@ -42,9 +42,9 @@ class Pairs:
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Up to ``count`` pairs: some draws are turned down."""
         unrated = round(self.unrated * count) if len(self.liked) else 0
-        rated = round((1 - self.unrated) * count) if len(self.anchors.user) else 0
+        rated = round((1 - self.unrated) * count) if len(self.anchors) else 0
         out = np.empty((rated + unrated, 3), np.uint32)
-        start = int(rng.random() * len(self.anchors.user))
+        start = int(rng.random() * len(self.anchors))
         kept = _pairwise.draw_rated(
             rng.random(rated), start, self.anchors, self.ratings, out[:rated]
         )

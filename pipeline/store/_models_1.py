@@ -55,7 +55,9 @@ def _posterior(old: Plain) -> Plain:
 def _gaussian(old: Plain) -> Plain:
     flat, corrections = old["kernel_"]
     weights = {"features": flat[:-6], "group": flat[-6:-5], "times": flat[-5:-1]}
-    return _fields(old, "ridge", "items", "metric") | {
+    ridge = old["ridge_"]
+    return _fields(old, "items", "metric") | {
+        "ridge": {"weights": ridge["weights"], "group_bias": ridge["biases"]["group"]},
         "space": _fields(old, "embeddings", "day", "slots"),
         "kernel": {"weights": weights | {"noise": flat[-1:]}, "corrections": corrections},
         "span": old["span"],
