@@ -80,7 +80,7 @@ lint: .venv/with-dev .venv/with-cluster .venv/with-tune $(WANTED:%=.venv/with-%)
 	@rm -rf .venv/tree && mkdir -p .venv/tree && cp -Rp ratecraft .venv/tree/
 	@cp -Rp features models pipeline .venv/tree/ratecraft/
 	cd .venv/tree && ../bin/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache
-	cd .venv/tree && ../bin/lint-imports --config ../../pyproject.toml --no-cache
+	cd .venv/tree && ../bin/lint-imports --no-logo --no-cache ../../pyproject.toml
 
 clean: ## Remove the cache, saved models and reports; submissions and history stay
 	@if [ -x $(RATECRAFT) ]; then $(RATECRAFT) clean $(FOLDER); else echo 'Nothing is set up.'; fi

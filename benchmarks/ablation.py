@@ -16,6 +16,7 @@ from ratecraft.models.bayesian_fm.model import BayesianFM
 from ratecraft.models.second_stage.base import Lesson
 from ratecraft.models.second_stage.trees import ContextTrees
 from ratecraft.pipeline.commands import run as stages
+from ratecraft.pipeline.evaluation.metrics import RMSE
 from ratecraft.pipeline.settings.options import Options
 from ratecraft.pipeline.stages import blend as blending
 from ratecraft.pipeline.stages.results import Results
@@ -58,19 +59,21 @@ def ablation(bench: Bench) -> Iterator[Row]:
 
 
 def _models(results: Results) -> Iterator[Row]:
-    problem, segment = results.problem, results.known.segment
+    problem, segment = results.problem, results.features.known_in_fold.segment
 
     def blended(without: str) -> float:
         members = {m.name: m.out_of_fold for m in results.models if m.name != without}
-        plain = tuple(m.name for m in results.models if m.name in members and m.kind != "mean")
+        plain = tuple(
+            m.name for m in results.models if m.name in members and not m.member.is_baseline
+        )
         scored = blending.fit_weights(
             members, problem.ratings, segment, problem.folds.parts, problem.scale, plain
         )[1]
-        return blending.rmse(np.clip(scored, *problem.scale), problem.ratings)
+        return RMSE.score(np.clip(scored, *problem.scale), problem.ratings)
 
     whole = blended("")
     for model in results.models:
-        alone = blending.rmse(results.entry(model.name).out_of_fold, problem.ratings)
+        alone = RMSE.score(results.entry(model.name).out_of_fold, problem.ratings)
         yield {
             "of": "blend",
             "part": model.name,
@@ -86,7 +89,7 @@ def _features(results: Results, bench: Bench) -> Iterator[Row]:
 
     def error(model: RatingModel, shown: Rows = rows) -> float:
         predictions = model.fit(shown, problem.visible(0)).predict(shown[scored])
-        return blending.rmse(np.clip(predictions, *problem.scale), problem.ratings[scored])
+        return RMSE.score(np.clip(predictions, *problem.scale), problem.ratings[scored])
 
     def trees(hidden: tuple[str, ...] = ()) -> BlindTrees:
         model = BlindTrees(trees=bench.iterations(200), learning_rate=0.1)

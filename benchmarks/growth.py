@@ -8,8 +8,8 @@ from typing import Any
 
 from benchmarks import measure, synthetic
 from benchmarks.bench import QUICK_USERS, Bench, Row
-from ratecraft.pipeline.report import rating
 from ratecraft.pipeline.commands import run
+from ratecraft.pipeline.report import rating
 from ratecraft.pipeline.saved import run as saved
 from ratecraft.pipeline.settings.options import Options, Stage
 

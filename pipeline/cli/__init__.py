@@ -10,9 +10,9 @@ from contextlib import suppress
 
 import typer
 
-from ratecraft.pipeline.terminal import printable
 from ratecraft.pipeline.cli import data, results, training
 from ratecraft.pipeline.errors import UserError
+from ratecraft.pipeline.terminal import printable
 
 THREAD_VARIABLES = (
     "MKL_NUM_THREADS",

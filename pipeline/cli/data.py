@@ -5,9 +5,13 @@ from typing import Annotated
 
 import typer
 
-from ratecraft.pipeline.cli.arguments import Data, Jobs, Out, Preset, Scheduler, Seed, Split, share, with_home
+from ratecraft.pipeline.cli.arguments import (
+    Data,
+    Seed,
+    Split,
+    share,
+)
 from ratecraft.pipeline.errors import UserError
-from ratecraft.pipeline.settings.options import Options, Stage
 from ratecraft.pipeline.terminal import say
 
 app = typer.Typer()
@@ -58,5 +62,3 @@ def download(
     if name not in ("emi", "movielens"):
         raise UserError(f"No data set {name!r}. Choose emi or movielens.")
     say(f"The data is in {getattr(download, name)(to)}")
-
-

@@ -5,9 +5,11 @@ from typing import Annotated
 
 import typer
 
-from ratecraft.pipeline.cli.arguments import Data, Jobs, Out, Preset, Scheduler, Seed, Split, share, with_home
-from ratecraft.pipeline.errors import UserError
-from ratecraft.pipeline.settings.options import Options, Stage
+from ratecraft.pipeline.cli.arguments import (
+    Out,
+    share,
+    with_home,
+)
 from ratecraft.pipeline.terminal import say
 
 app = typer.Typer()
@@ -66,5 +68,3 @@ def clean(out: Out = Path()) -> None:
     from ratecraft.pipeline.store import outputs
 
     say(f"Removed {outputs.clean(out)} files.")
-
-

@@ -5,10 +5,17 @@ from typing import Annotated
 
 import typer
 
-from ratecraft.pipeline.cli.arguments import Data, Jobs, Out, Preset, Scheduler, Seed, Split, share, with_home
-from ratecraft.pipeline.errors import UserError
+from ratecraft.pipeline.cli.arguments import (
+    Data,
+    Jobs,
+    Out,
+    Preset,
+    Scheduler,
+    Seed,
+    Split,
+    with_home,
+)
 from ratecraft.pipeline.settings.options import Options, Stage
-from ratecraft.pipeline.terminal import say
 
 app = typer.Typer()
 
@@ -92,5 +99,3 @@ def compile_loops() -> None:
     from ratecraft.pipeline.commands.compile import compile_loops
 
     compile_loops()
-
-

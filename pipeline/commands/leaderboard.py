@@ -32,5 +32,3 @@ def show_history(out: Path) -> None:
     path = out / "reports" / "history.csv"
     files.write(path, wording.to_csv(pd.concat(tables)))
     say("", f"Each table has its own data and folds. All of them are in {path}")
-
-

@@ -1,5 +1,6 @@
 """``ratecraft split``: labelled data becomes a competition, with its solution kept apart."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -60,14 +61,15 @@ def split(
         TEST: _csv(asked),
         SAMPLE: _csv(asked[[row]].assign(**{rating: f"{truth[~hidden].mean():.6g}"})),
     }
-    sides = []
+    sides, alike = [], replace(folder, code_pages=competition.schema.code_pages)
     for side in found["sides"]:
         file = folder.file(side.file)
         name = file.base
         while name in contents:
             name = f"side_{name}"
         contents[name] = file.read()
-        sides.append(side.but(file=name, encoding=side.encoding or folder.read(side).code_page))
+        guessed = alike.read(side).code_page
+        sides.append(side.but(file=name, encoding=side.encoding or guessed))
     contents[DESCRIPTION_FILE] = _described(description.but(sides=sides), spec, row, by)
     for name, content in contents.items():
         files.write(to / "data" / name, content)

@@ -71,5 +71,3 @@ def _miscount(table: Table, expected: int) -> str:
         return f"{table.name}, line {line}: the line is empty, which leaves {len(table):,} rows"
     line = table.lines[-1] if len(table) else 1
     return f"{table.name}, line {line}: the file ends after {len(table):,} rows"
-
-

@@ -4,13 +4,9 @@
 what. ``errors/`` holds each user's squared errors, once for all the runs that share an entry.
 """
 
-import json
-import math
 import re
 import tomllib
-from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import tomli_w
@@ -130,4 +126,3 @@ class History:
         except (ValueError, KeyError, TypeError):
             say(f"{path} is damaged, and is left out.")
         return None
-

@@ -4,17 +4,14 @@ import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import pandas as pd
 
-from ratecraft.pipeline.evaluation.metrics import RMSE
 from ratecraft.pipeline import wording
-from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.evaluation import paired
 from ratecraft.pipeline.evaluation.history import History, Run, Score
+from ratecraft.pipeline.evaluation.metrics import RMSE
 from ratecraft.pipeline.evaluation.paired import Estimate
-from ratecraft.pipeline.store import files
 from ratecraft.pipeline.terminal import say
 
 PUBLISHED_NOTE = "Published scores, measured on another test set and so not comparable"

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,7 @@ class Metric:
 
     name: str
     loss: Callable[[np.ndarray, np.ndarray], np.ndarray]
-    of_mean: Callable[[np.ndarray], np.ndarray] = np.asarray
+    of_mean: Callable[[Any], np.ndarray] = np.asarray
 
     def score(self, predictions: np.ndarray, ratings: np.ndarray) -> float:
         """Over the rows where both are known."""

@@ -42,7 +42,9 @@ def score(metric: Metric, losses: np.ndarray, counts: np.ndarray) -> Estimate:
     return difference(metric, losses, np.zeros(len(losses)), counts)
 
 
-def difference(metric: Metric, losses: np.ndarray, other: np.ndarray, counts: np.ndarray) -> Estimate:
+def difference(
+    metric: Metric, losses: np.ndarray, other: np.ndarray, counts: np.ndarray
+) -> Estimate:
     """The score of ``losses`` less that of ``other``, on the same users."""
     both, users = np.array([losses, other], np.float64), len(counts)
     totals = both.sum(axis=1)

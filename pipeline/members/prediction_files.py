@@ -4,8 +4,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-from pyarrow import csv
 
 from ratecraft.features.digest import digest
 from ratecraft.features.rows import Rows
@@ -33,7 +31,9 @@ class PredictionFiles(Member):
         if "out_of_fold" not in paths or paths.keys() - {"out_of_fold", "test"}:
             raise UserError(f"Model {name} takes two settings, the files out_of_fold and test.")
         if count and "test" not in paths:
-            raise UserError(f"Model {name} needs test, the file of its predictions for the test rows.")
+            raise UserError(
+                f"Model {name} needs test, the file of its predictions for the test rows."
+            )
         self.out_of_fold = _out_of_fold(paths["out_of_fold"], setup.problem)
         self.test = _for_test(paths["test"], count, setup.form) if count else np.zeros(0)
         self.files, self.key = tuple(paths.values()), digest(self.out_of_fold, self.test)

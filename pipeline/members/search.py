@@ -40,7 +40,7 @@ class Search:
             self.trials.append(trial)
         else:
             same = (t for t in self.earlier if isclose(t[0].score, trial.score, rel_tol=1e-7))
-            self.trials = list(max(same, key=len, default=[trial]))
+            self.trials = [*max([[trial], *same], key=len)]
         with files.replacing(self.path) as file:
             archive.dump(self.trials, file)
 
@@ -96,7 +96,9 @@ class Search:
     def _in_space(self, trials: list[Trial]) -> bool:
         return bool(trials) and all(
             trial.settings.keys() == self.space.keys()
-            and all(low <= trial.settings[key] <= high for key, (low, high, _) in self.space.items())
+            and all(
+                low <= trial.settings[key] <= high for key, (low, high, _) in self.space.items()
+            )
             for trial in trials
         )
 

@@ -10,8 +10,7 @@ import numpy as np
 from ratecraft.pipeline.evaluation import leaderboard
 from ratecraft.pipeline.evaluation.history import History, Run
 from ratecraft.pipeline.evaluation.leaderboard import Standing
-from ratecraft.pipeline.report import effects
-from ratecraft.pipeline.report import page, plots, summary
+from ratecraft.pipeline.report import effects, page, plots, summary
 from ratecraft.pipeline.report.diagnostics import Diagnostics
 from ratecraft.pipeline.stages.results import Results
 from ratecraft.pipeline.validation.folds import new_share
@@ -27,7 +26,9 @@ STEPS = {
 def write(results: Results, history: History, run: Run, out: Path) -> None:
     diagnostics, weights = Diagnostics(results), results.blended.weights
     segments, standings = diagnostics.segments(), leaderboard.rank(history, [run])
-    learners = [m.name for m in results.models if not m.member.is_baseline or weights.get(m.name, 0) > 0.01]
+    learners = [
+        m.name for m in results.models if not m.member.is_baseline or weights.get(m.name, 0) > 0.01
+    ]
     learners.sort(key=lambda name: -weights.get(name, 0))
     place, ticks = _axis(standings)
     page.write(
@@ -94,9 +95,14 @@ def _steps(
             "score": run.score(step.name),
             "strength": None if step is clipped else step.settings["strength"],
             "changed": diagnostics.changed_share(step.name, before.name),
-            "effect": leaderboard.compare(history, run, run.score(step.name), run.score(before.name)),
+            "effect": leaderboard.compare(
+                history, run, run.score(step.name), run.score(before.name)
+            ),
         }
-        for step, before in [(clipped, results.blended.chosen), *((rule, clipped) for rule in rules)]
+        for step, before in [
+            (clipped, results.blended.chosen),
+            *((rule, clipped) for rule in rules),
+        ]
     ]
 
 

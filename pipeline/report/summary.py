@@ -2,10 +2,10 @@
 
 import math
 
-from ratecraft.pipeline.evaluation.metrics import RMSE
 from ratecraft.pipeline import wording
 from ratecraft.pipeline.evaluation import leaderboard, paired
 from ratecraft.pipeline.evaluation.history import History, Run, Score
+from ratecraft.pipeline.evaluation.metrics import RMSE
 from ratecraft.pipeline.report.diagnostics import Segment
 from ratecraft.pipeline.stages.results import Results
 

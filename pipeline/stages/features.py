@@ -25,6 +25,13 @@ from ratecraft.pipeline.validation.known_ratings import KnownRatings
 from ratecraft.pipeline.validation.problem import Problem
 from ratecraft.pipeline.wording import as_text
 
+PUBLISHED = Encoding(
+    fewest_rows_per_level=1,
+    standardises=False,
+    marks_missing=False,
+    ordered_as_numbers=False,
+    reads_rating_columns=False,
+)
 ENCODINGS = {"extended": Encoding(), "published": PUBLISHED}
 
 

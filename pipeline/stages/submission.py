@@ -14,7 +14,11 @@ RANKING_FILES = ("ordering", "recommendations")
 
 def submit(results: Results, out: Path) -> None:
     """Check every file before writing any. Each final also stays under a name of its own."""
-    features, scale, form = results.features, results.problem.scale, results.features.competition.form
+    features, scale, form = (
+        results.features,
+        results.problem.scale,
+        results.features.competition.form,
+    )
     ledger, folder = Ledger(out), out / "submissions"
     inputs = [*features.competition.files, *(p for m in results.models for p in m.member.files)]
     if form is None:

@@ -21,5 +21,3 @@ def test_a_digest_depends_on_content_alone():
     assert digest({"a": 1, "b": 2}) == digest({"b": 2, "a": 1})
     joined = pd.concat([pd.Series(["x", "a"])[1:], pd.Series(["bc"])])
     assert digest(joined) == digest(pd.Series(["a", "bc"]))
-
-

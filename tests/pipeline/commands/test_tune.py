@@ -2,9 +2,9 @@ import re
 
 import pytest
 
-from ratecraft.pipeline.members.search import MOST_REPEATS
 from ratecraft.pipeline.commands import tune as tuning
 from ratecraft.pipeline.errors import UserError
+from ratecraft.pipeline.members.search import MOST_REPEATS
 from ratecraft.pipeline.settings import preset
 from tests.pipeline.contest import board, command, write_data, write_preset
 
@@ -107,4 +107,6 @@ def test_mistakes_are_named(tmp_path, models, options, message):
 def test_the_best_settings_of_a_search_on_other_folds_are_tried_first(tmp_path):
     tune(tmp_path, POOR, "--trials", 6)
     best = tuned(tmp_path)["ridge"].settings["alpha"]
-    assert re.search(rf"trial 2: \S+  alpha={best}\n", tune(tmp_path, POOR, "--trials", 2, "--seed", 1))
+    assert re.search(
+        rf"trial 2: \S+  alpha={best}\n", tune(tmp_path, POOR, "--trials", 2, "--seed", 1)
+    )

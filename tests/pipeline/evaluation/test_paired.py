@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from ratecraft.pipeline.evaluation.metrics import RMSE
 from ratecraft.pipeline.evaluation import paired
+from ratecraft.pipeline.evaluation.metrics import RMSE
 
 
 def trial(rng, users, handicap=0.0):

@@ -76,6 +76,4 @@ def test_folds_of_whole_users_say_what_each_fit_may_not_see(tmp_path):
         tmp_path / "data" / "train.csv", index=False
     )
     hidden = run(tmp_path).problem.folds.hidden
-    assert (hidden == pd.read_csv(tmp_path / "out" / FOLDS).filter(like="hidden_").T).all(
-        axis=None
-    )
+    assert (hidden == pd.read_csv(tmp_path / "out" / FOLDS).filter(like="hidden_").T).all(axis=None)

@@ -138,7 +138,9 @@ def test_pipelines_and_lightgbm_get_the_seed_and_one_thread(tmp_path):
 
 
 def test_a_rating_model_subclass_is_given_the_rows(tmp_path):
-    (tmp_path / "models.py").write_text("from ratecraft.models.means import Mean\nclass Mine(Mean): pass\n")
+    (tmp_path / "models.py").write_text(
+        "from ratecraft.models.means import Mean\nclass Mine(Mean): pass\n"
+    )
     run(tmp_path, 'mine = { kind = "models.Mine", by = "item" }')
     submissions = tmp_path / "out" / "submissions"
     assert pd.read_csv(submissions / "mine.csv").equals(pd.read_csv(submissions / "item_mean.csv"))

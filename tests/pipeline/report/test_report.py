@@ -6,8 +6,7 @@ import subprocess
 import pandas as pd
 import pytest
 
-from ratecraft.pipeline.report import effects
-from ratecraft.pipeline.report import ranking
+from ratecraft.pipeline.report import effects, ranking
 from ratecraft.pipeline.report.diagnostics import Diagnostics
 from ratecraft.pipeline.settings.options import Stage
 from tests.pipeline.contest import AGE_EFFECT, FAN_EFFECT, RIDGE, board, run, write_data

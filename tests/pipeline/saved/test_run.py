@@ -133,7 +133,9 @@ def test_the_saved_run_is_all_that_is_needed(finished, tmp_path):
     assert predict(tmp_path, rows).equals(predict(finished[0], rows))
 
 
-@pytest.mark.parametrize("name", ["data/test.csv", "data/train.csv", "mine.toml", "out/build/saved-run.zip"])
+@pytest.mark.parametrize(
+    "name", ["data/test.csv", "data/train.csv", "mine.toml", "out/build/saved-run.zip"]
+)
 def test_only_predictions_are_ever_written_over(finished, name):
     folder, _ = finished
     before = (folder / name).read_bytes()

@@ -46,7 +46,9 @@ def test_the_blend_is_never_worse_than_its_best_member():
 
 def test_the_published_rule():
     counts = np.array([2, 2, 2, 2, 2, 0])
-    known = KnownRatings(counts, counts, np.where(counts, 40, np.inf), np.where(counts, 60, -np.inf))
+    known = KnownRatings(
+        counts, counts, np.where(counts, 40, np.inf), np.where(counts, 60, -np.inf)
+    )
     adjusted = postprocessing.minmax(np.array([30, 35, 65, 70, 120, 10.0]), known, (0, 100), 0.3)
     assert adjusted.tolist() == pytest.approx([33, 35, 65, 67, 88, 10])
 

@@ -12,7 +12,8 @@ from ratecraft.pipeline.evaluation.metrics import RMSE
 from ratecraft.pipeline.execution.workers import Workers
 from ratecraft.pipeline.members.base import Setup
 from ratecraft.pipeline.settings.preset import ModelSpec
-from ratecraft.pipeline.stages import blend as blending, train as training
+from ratecraft.pipeline.stages import blend as blending
+from ratecraft.pipeline.stages import train as training
 from ratecraft.pipeline.store.cache import Cache
 from ratecraft.pipeline.validation import folds
 from ratecraft.pipeline.validation.known_ratings import KnownRatings
