@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ratecraft.pipeline.cli import THREAD_VARIABLES
-from ratecraft.pipeline.store.fingerprint import ROOT
+from ratecraft.pipeline.store.code import ROOT
 
 RATECRAFT = Path(sys.executable).with_name("ratecraft")
 MAXRSS_PER_MB = 2**20 if sys.platform == "darwin" else 2**10

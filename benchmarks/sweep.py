@@ -10,7 +10,7 @@ from benchmarks import datasets, measure, synthetic
 from benchmarks.bench import QUICK_USERS, Bench, Row
 from ratecraft.pipeline.datasets import demo
 from ratecraft.pipeline.settings.options import Stage
-from ratecraft.pipeline.store.fingerprint import ROOT
+from ratecraft.pipeline.store.code import ROOT
 
 TUNING_MINUTES = 0.1
 

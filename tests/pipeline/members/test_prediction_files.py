@@ -35,7 +35,9 @@ def test_they_join_the_leaderboard_and_the_blend(tmp_path, head):
     assert table.weight["theirs"] > 0.1
     assert np.allclose(results.entry("theirs").test, results.entry("item_mean").test)
     with pytest.raises(UserError, match="theirs, whose predictions came from files"):
-        command("predict", tmp_path / "test.csv", "--out", tmp_path / "out", "--to", tmp_path / "x")
+        command(
+            "predict", tmp_path / "data/test.csv", "--out", tmp_path / "out", "--to", tmp_path / "x"
+        )
 
 
 def test_test_predictions_may_be_a_submission_in_any_order(tmp_path):
