@@ -29,6 +29,7 @@ from ratecraft.pipeline.settings.description import Validation
 class Competition:
     name: str
     data: Dataset
+    train_only: Table  # the training file's columns that no prediction can count on
     schema: Schema
     validation: Validation
     test_ratings: np.ndarray | None  # NaN where unlabelled; only ever used to report a score
@@ -145,6 +146,7 @@ def read_competition(source: Source, split: str | None, tell: Listener = dict) -
     return Competition(
         name=name,
         data=Dataset(train_rows, test_rows, side_tables, rated.scale),
+        train_only=replace(train, cells={name: train.cells[name] for name in lacking}),
         schema=schema,
         validation=given.validation,
         test_ratings=test_ratings,

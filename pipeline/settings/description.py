@@ -99,6 +99,7 @@ class TypedFile(FileSpec):
 
     types: dict[str, ColumnType] = {}
     levels: dict[str, list[str]] = {}
+    keep: list[str] = []  # columns to use even if they seem not to hold on the test file
 
 
 class Train(TypedFile):
