@@ -1,6 +1,7 @@
 """The ``ratecraft`` command. Each command imports its own code, so that help answers at once."""
 
 import errno
+import gc
 import io
 import os
 import sys
@@ -36,6 +37,7 @@ for commands in (training, results, data):
 
 def main() -> None:
     os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))  # --jobs counts every thread
+    gc.set_threshold(100_000)  # loading the libraries would set off many full collections
     if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack the letters of a name
         sys.stdout.reconfigure(errors="backslashreplace")
     status = _status()

@@ -1,15 +1,16 @@
 """``ratecraft run``: features, train, blend, postprocess, submission, report."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
+from ratecraft.features.digest import digest
 from ratecraft.pipeline import wording
 from ratecraft.pipeline.evaluation import leaderboard
 from ratecraft.pipeline.evaluation.entry import Entry
 from ratecraft.pipeline.evaluation.history import History, Run
 from ratecraft.pipeline.execution.workers import Workers
-from ratecraft.pipeline.report import rating
 from ratecraft.pipeline.saved import run as saved
 from ratecraft.pipeline.settings.options import Options, Stage
 from ratecraft.pipeline.stages.blend import blend
@@ -20,12 +21,14 @@ from ratecraft.pipeline.stages.results import Results
 from ratecraft.pipeline.stages.submission import submit
 from ratecraft.pipeline.stages.train import members_of, train
 from ratecraft.pipeline.store import files, outputs
+from ratecraft.pipeline.store.cache import Cache
+from ratecraft.pipeline.store.outputs import REPORT
 from ratecraft.pipeline.terminal import say
 
 
 def run(options: Options) -> Results | None:
     """Bring every stage up to ``options.until`` up to date. ``None`` if that leaves no final."""
-    out, until = options.out, options.until
+    out, until, cache = options.out, options.until, Cache(options.out)
 
     def publish(entries: Sequence[Entry], weights: dict[str, float]) -> Run:
         scored = record(history, options, features, entries, weights)
@@ -56,8 +59,18 @@ def run(options: Options) -> Results | None:
         results = Results(features, models, blended, postprocess(features, models, blended))
         if until is not Stage.POSTPROCESS:
             submit(results, out)
-            saved.save(results, options.seed, out)
+            cache.refresh(
+                out / saved.PATH, results.key, lambda: saved.save(results, options.seed, out)
+            )
         scored = publish(results.entries, blended.weights)
         if until is Stage.REPORT:
-            rating.write(results, history, scored, out)
+            key = digest(results.key, scored, history.runs)
+            cache.refresh(out / REPORT, key, lambda: _report(results, history, scored, out))
+            say(f"Report: {out / REPORT}")
         return results
+
+
+def _report(results: Results, history: History, run: Run, out: Path) -> None:
+    from ratecraft.pipeline.report import rating  # matplotlib is slow to load
+
+    rating.write(results, history, run, out)

@@ -114,5 +114,5 @@ def _summarise(competition: Competition, scores: pd.DataFrame, out: Path) -> Non
         f"Ordering: {out / 'submissions' / 'ordering.csv'}"
         if len(competition.data.test)
         else "There is no test file, so ordering.csv has no rows.",
-        f"Report: {out / 'reports' / 'report.html'}",
+        f"Report: {out / outputs.REPORT}",
     )

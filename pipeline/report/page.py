@@ -9,9 +9,8 @@ import pandas as pd
 from ratecraft.pipeline import wording
 from ratecraft.pipeline.store import files
 from ratecraft.pipeline.store.cache import Cache
-from ratecraft.pipeline.terminal import printable, say
-
-PATH = Path("reports", "report.html")
+from ratecraft.pipeline.store.outputs import REPORT
+from ratecraft.pipeline.terminal import printable
 
 _templates = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
@@ -39,5 +38,4 @@ def write(
     html = _templates.get_template(f"{part}.html").render(name=name, synthetic=synthetic, **content)
     cache.put(f"report/{part}", {"name": name, "synthetic": synthetic, "html": html})
     parts = {each: cache.get(f"report/{each}") for each in ("rating", "ranking")}
-    files.write(out / PATH, _templates.get_template("page.html").render(parts))
-    say(f"Report: {out / PATH}")
+    files.write(out / REPORT, _templates.get_template("page.html").render(parts))

@@ -13,12 +13,13 @@ from ratecraft.features.encoding.encoder import Encoder, context
 from ratecraft.features.rows import Rows
 from ratecraft.features.tables import Dataset
 from ratecraft.pipeline.competition.competition import Competition
+from ratecraft.pipeline.competition.source import open_path
 from ratecraft.pipeline.datasets import loading
 from ratecraft.pipeline.members.prediction_files import FOLDS
 from ratecraft.pipeline.settings import preset as presets
 from ratecraft.pipeline.settings.options import Options
 from ratecraft.pipeline.store import code, files
-from ratecraft.pipeline.store.cache import Cache
+from ratecraft.pipeline.store.cache import Cache, stamp
 from ratecraft.pipeline.terminal import say
 from ratecraft.pipeline.validation import folds as folding
 from ratecraft.pipeline.validation.known_ratings import KnownRatings
@@ -49,7 +50,7 @@ class Features:
 
 def prepare(options: Options) -> Features:
     preset = presets.load(options.preset)
-    competition = loading.load(options.data, options.split, preset.encoding == "published")
+    competition = read(options, preset.encoding == "published")
     say(*competition.notes)
     data, validation = competition.data, competition.validation
     encoder, rows = encode(data, ENCODINGS[preset.encoding], Cache(options.out))
@@ -65,6 +66,21 @@ def prepare(options: Options) -> Features:
     say(f"Features: {width} columns from side data. Validation: {folds.summary}.")
     known = KnownRatings.counted(problem), KnownRatings.out_of_fold(problem)
     return Features(preset, competition, encoder, problem, *known)
+
+
+def read(options: Options, published: bool) -> Competition:
+    """The competition, read again only if its folder or the code has changed."""
+    if options.data is None:
+        return loading.load(None, options.split, published)
+    source, cache = open_path(options.data), Cache(options.out)
+    paths = sorted({file.on_disk for file in source.folder.files.values() if file.on_disk})
+    asked = options.data.resolve(), options.split, published, source.description_text
+    key = digest(asked, stamp(paths), code.product(), code.of("pandas"))
+    last, competition = cache.get("competition", tuple[str, Competition]) or ("", None)
+    if not competition or last != digest(key, stamp(competition.files)):
+        competition = loading.load(options.data, options.split, published)
+        cache.put("competition", (digest(key, stamp(competition.files)), competition))
+    return competition
 
 
 def encode(data: Dataset, encoding: Encoding, cache: Cache) -> tuple[Encoder, Rows]:

@@ -1,12 +1,15 @@
 """What the stages of a run have produced: the input of the submission, saved run and report."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
+from ratecraft.features.digest import digest
 from ratecraft.pipeline.evaluation.entry import Entry
 from ratecraft.pipeline.stages.blend import Blended
 from ratecraft.pipeline.stages.features import Features
 from ratecraft.pipeline.stages.postprocess import Postprocessed
 from ratecraft.pipeline.stages.train import Trained
+from ratecraft.pipeline.store import code
 from ratecraft.pipeline.validation.problem import Problem
 
 
@@ -25,6 +28,12 @@ class Results:
     def entries(self) -> list[Entry]:
         models = (model.entry for model in self.models)
         return [*models, *self.blended.entries, *self.postprocessed.entries]
+
+    @cached_property
+    def key(self) -> str:
+        """A digest of all of it."""
+        members = [model.member.key for model in self.models]
+        return digest(self.features, self.entries, members, code.product())
 
     def entry(self, name: str) -> Entry:
         return next(entry for entry in self.entries if entry.name == name)

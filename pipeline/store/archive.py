@@ -17,6 +17,8 @@ from typing import IO, Any, BinaryIO
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import feather
 from pydantic import BaseModel, ConfigDict, TypeAdapter
 from scipy import sparse
 
@@ -108,6 +110,15 @@ class _Writer:
             case pd.Index():
                 text = json.dumps(value.tolist()).encode()
                 return {"$texts": self._array(np.frombuffer(text, np.uint8))}
+            case pd.DataFrame():
+                return {"$frame": self.encode(pa.Table.from_pandas(value))}
+            case pa.ChunkedArray():
+                return {"$cells": self.encode(pa.table({"cells": value}))}
+            case pa.Table():
+                feather.write_feather(value, stream := io.BytesIO(), "uncompressed")
+                return self.encode(np.frombuffer(stream.getbuffer(), np.uint8))
+            case Path():
+                return str(value)
             case sparse.csr_array():
                 parts = value.data, value.indices, value.indptr
                 return {"$sparse": self.encode([*parts, value.shape])}
@@ -120,7 +131,7 @@ class _Writer:
                 return {key: self.encode(part) for key, part in value.items()}
             case tuple(_fields=names):  # type: ignore[misc]
                 return self.encode(dict(zip(names, value, strict=True)))
-            case list() | tuple():
+            case list() | tuple() | frozenset():
                 return list(map(self.encode, value))
             case BaseModel():
                 return self.encode(value.model_dump(mode="json"))
@@ -169,6 +180,12 @@ class _Reader:
                 return self.arrays[name]
             case {"$texts": name}:
                 return pd.Index(json.loads(self.decode({"$array": name}).tobytes()), dtype="str")
+            case {"$frame": stored}:
+                frame = feather.read_feather(pa.BufferReader(self.decode(stored)))
+                lists = frame.columns[frame.dtypes == np.dtype(object)]
+                return frame.assign(**{name: frame[name].map(tuple) for name in lists})
+            case {"$cells": stored}:
+                return feather.read_table(pa.BufferReader(self.decode(stored)))["cells"]
             case {"$sparse": parts}:
                 *arrays, shape = self.decode(parts)
                 return sparse.csr_array(tuple(arrays), tuple(shape))

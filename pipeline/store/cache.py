@@ -1,10 +1,11 @@
 """Results kept under ``build/``. One is fresh if there is a file named after its key."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
+from ratecraft.features.digest import digest
 from ratecraft.pipeline.store import archive, files
 
 T = TypeVar("T")
@@ -34,3 +35,16 @@ class Cache:
             value = compute()
             self.put(name, value)
         return value
+
+    def refresh(self, output: Path, key: str, write: Callable[[], object]) -> None:
+        """Write an output file, unless it is still as it was written under the same key."""
+        name = f"outputs/{output.name}"
+        if self.get(name) != digest(key, stamp([output])):
+            write()
+            self.put(name, digest(key, stamp([output])))
+
+
+def stamp(paths: Iterable[Path]) -> list[tuple[str, int, int, int]]:
+    """Any write to a file moves its ctime, which, unlike its mtime, cannot be set back."""
+    found = ((path, path.stat()) for path in paths if path.exists())
+    return [(str(path), at.st_size, at.st_mtime_ns, at.st_ctime_ns) for path, at in found]

@@ -1,6 +1,7 @@
 """Digests of the installed code, taken without importing it. They go into the keys of results."""
 
 import ast
+import re
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -10,6 +11,7 @@ from ratecraft.features.digest import digest
 ROOT = Path(__file__).resolve().parents[2]
 PACKAGES = ("features", "models", "pipeline")
 FOLLOWED = ("features", "models")
+IMPORT = re.compile(rb"(?m)^ *((?:from [\w.]+ )?import (?:\([^)]*\)|[\w., ]+$))")
 LIBRARIES = {"sklearn": "scikit-learn"} | {
     name: name for name in ("lightgbm", "numba", "numpy", "pandas", "scipy", "torch")
 }
@@ -52,7 +54,7 @@ def is_ours(path: Path) -> bool:
 @cache
 def _imports(source: bytes) -> tuple[str, ...]:
     names: list[str] = []
-    for node in ast.walk(ast.parse(source)):
+    for node in ast.parse(b"\n".join(IMPORT.findall(source))).body:
         if isinstance(node, ast.Import):
             names += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom) and node.module:

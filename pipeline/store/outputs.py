@@ -11,6 +11,7 @@ from ratecraft.pipeline.store.files import PARTIAL_SUFFIX
 from ratecraft.pipeline.store.ledger import FOLDERS, STATE, Ledger
 from ratecraft.pipeline.terminal import say
 
+REPORT = Path("reports", "report.html")
 CLEANED = ("build", "reports")
 
 
