@@ -67,7 +67,7 @@ def _models(results: Results) -> Iterator[Row]:
             m.name for m in results.models if m.name in members and not m.member.is_baseline
         )
         scored = blending.fit_weights(
-            members, problem.ratings, segment, problem.folds.parts, problem.scale, plain
+            members, problem.ratings, segment, problem.folds.parts, plain
         )[1]
         return RMSE.score(np.clip(scored, *problem.scale), problem.ratings)
 

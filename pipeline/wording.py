@@ -33,9 +33,13 @@ def as_text(cells: pd.Series) -> pd.Series:
     return cells.mask(risky, "'" + cells) if risky.any() else cells
 
 
+def guarded(table: pd.DataFrame) -> pd.DataFrame:
+    """For a file that is meant for reading. Ids in files meant for joining stay as typed."""
+    return table.assign(**{name: as_text(table[name]) for name in table.select_dtypes("str")})
+
+
 def to_csv(table: pd.DataFrame) -> str:
-    texts = {name: as_text(table[name]) for name in table.select_dtypes("str")}
-    return table.assign(**texts).round(6).to_csv(index=False, lineterminator="\n")
+    return guarded(table).round(6).to_csv(index=False, lineterminator="\n")
 
 
 def show(columns: dict[str, list[str]], left: tuple[str, ...]) -> None:

@@ -34,7 +34,8 @@ Preset = Annotated[
 ]
 Split = Annotated[str | None, typer.Option(help="One of the data set's published splits, as u1.")]
 Jobs = Annotated[int | None, typer.Option(min=1, help="Cores to use. Default: all.")]
-Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="Seeds the folds and the models.")]
+SEED = typer.Option(min=0, max=2**31 - 1, help="Seeds the folds and the models.")
+Seed = Annotated[int, SEED]
 Scheduler = Annotated[
     str | None,
     typer.Option(metavar="ADDRESS", help="Run the fits on this Dask cluster, as tcp://host:8786."),

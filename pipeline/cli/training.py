@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from ratecraft.pipeline.cli.arguments import (
+    SEED,
     Data,
     Jobs,
     Out,
@@ -27,13 +28,15 @@ def run(
     preset: Preset = "default",
     split: Split = None,
     jobs: Jobs = None,
-    seed: Seed = 0,
+    seed: Annotated[int | None, SEED] = None,
     until: Annotated[Stage, typer.Option(help="Stop after this stage.")] = Stage.REPORT,
     scheduler: Scheduler = None,
 ) -> None:
     """Train, blend, and write a leaderboard, a submission and a report."""
     from ratecraft.pipeline.commands.run import run
+    from ratecraft.pipeline.settings.preset import load
 
+    seed = load(preset).record.seed if seed is None else seed
     run(Options(data, out, preset, split, jobs, seed, until, scheduler))
 
 

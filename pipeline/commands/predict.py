@@ -32,8 +32,8 @@ def predict(
     With ``level``, two more columns give an interval that holds that share of ratings.
     """
     ledger = Ledger(out)
-    if to.exists() and to.stat().st_size and not ledger.holds_predictions(to):
-        raise UserError(f"{to} exists, and is not as Ratecraft wrote it. Give --to another name.")
+    if not ledger.may_predict_to(to):
+        raise UserError(f"{to} exists, and is not a file of predict's. Give --to another name.")
     try:
         run = saved.load(out)
         ratings, form = loading.read_rows(asked, run.schema)

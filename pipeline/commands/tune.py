@@ -13,7 +13,7 @@ from ratecraft.features.digest import digest
 from ratecraft.pipeline import members, wording
 from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.evaluation import history
-from ratecraft.pipeline.evaluation.metrics import RMSE
+from ratecraft.pipeline.evaluation.metrics import RMSE, Metric
 from ratecraft.pipeline.execution.tasks import Task
 from ratecraft.pipeline.execution.workers import Workers
 from ratecraft.pipeline.members.base import Member, Setup
@@ -75,7 +75,9 @@ def tune(options: Options, names: list[str], seconds: float, most: int | None, t
 def total_loss(problem: Problem, member: Member, fold: int, may_fail: bool) -> float:
     """Over the rows that the fold scores; infinite where trial settings do not work."""
     try:
-        fit = member.fit(problem, fold, final=False).checked(member.name)
+        fit = member.fit(problem, fold, final=False)
+        if fit.failure:
+            raise UserError(f"Model {member.name} failed: {fit.failure}.")
     except UserError:
         if may_fail:
             return math.inf
@@ -112,7 +114,9 @@ def _tasks(
     name: str, preset: Preset, settings: dict[str, Any], setup: Setup, keys: dict[int | None, str]
 ) -> list[Task]:
     member = members.build(name, _with(preset.models[name], settings), setup)
-    ours = digest(member.key, setup.problem.ratings, setup.problem.scale, code.of(__name__))
+    ours = digest(
+        member.key, setup.problem.ratings, setup.problem.scale, code.of(__name__, Metric.__module__)
+    )
     return [
         Task(name, f"trials/{name}-{digest(key, ours)}", total_loss, (member, fold, bool(settings)))
         for fold, key in keys.items()

@@ -46,6 +46,11 @@ class Competition:
     synthetic: bool = False
     noise_floor: float | None = None  # the RMSE of perfect knowledge, where it is known
 
+    def as_typed(self, role: str, ids: pd.Index | pd.Series) -> pd.Index:
+        """The ids as the user's files have them."""
+        typed = self.typed_ids.get(role, {})
+        return pd.Index([typed.get(each, each) for each in ids.tolist()], dtype="str")
+
 
 @dataclass(frozen=True)
 class _RatingFiles:
@@ -146,7 +151,7 @@ def read_competition(source: Source, split: str | None, tell: Listener = dict) -
     return Competition(
         name=name,
         data=Dataset(train_rows, test_rows, side_tables, rated.scale),
-        train_only=replace(train, cells={name: train.cells[name] for name in lacking}),
+        train_only=train.only(lacking),
         schema=schema,
         validation=given.validation,
         test_ratings=test_ratings,

@@ -12,14 +12,25 @@ from ratecraft.pipeline.competition.source import Source, open_path
 from ratecraft.pipeline.competition.submission import SubmissionForm
 from ratecraft.pipeline.datasets import demo, emi, movielens
 from ratecraft.pipeline.reading.folder import Folder
-from ratecraft.pipeline.settings.description import Description
+from ratecraft.pipeline.settings.description import Description, parse_description
 
 DESCRIBERS = (emi.describe, movielens.describe_100k, movielens.describe_1m)
 
 
-def load(source: Path | None, split: str | None = None, published: bool = False) -> Competition:
-    """Read a competition, or the demo. ``published`` keeps EMI's tables as its winner had them."""
+def load(
+    source: Path | None,
+    split: str | None = None,
+    published: bool = False,
+    settings: str | None = None,
+) -> Competition:
+    """Read a competition, or the demo. ``published`` keeps EMI's tables as its winner had them.
+
+    ``settings`` is a text to take in place of its competition.toml.
+    """
     opened, noise_floor = (open_path(source), None) if source else demo.source()
+    if settings is not None and settings != opened.description_text:
+        description = parse_description("The recorded settings", settings)
+        opened = replace(opened, description=description, description_text=settings)
     competition = read_competition(recognised(opened, published), split)
     if competition.name.startswith(demo.NAME):  # the demo, or a split of it
         return replace(competition, synthetic=True, noise_floor=noise_floor, published_scores={})

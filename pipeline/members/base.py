@@ -10,7 +10,6 @@ import numpy as np
 from ratecraft.features.rows import Rows
 from ratecraft.models.base import SearchSpace
 from ratecraft.pipeline.competition.submission import SubmissionForm
-from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.settings.preset import ModelSpec, Origin, Preset
 from ratecraft.pipeline.store.archive import Packed
 from ratecraft.pipeline.validation.problem import Problem
@@ -34,18 +33,23 @@ class Training(NamedTuple):
 
 @dataclass(frozen=True)
 class Fit:
-    """One fit's results. Only a final fit has ``test``, and perhaps a ``saved`` form."""
+    """One fit's results. Only a final fit has ``test``, and perhaps a ``saved`` form.
+
+    A ``failure`` that is not the user's doing costs the run only this member.
+    """
 
     held_out: np.ndarray | None
     test: np.ndarray | None = None
     saved: Packed | None = None
     seconds: float = 0.0
     curve: tuple[float, ...] = ()
+    failure: str = ""
 
-    def checked(self, name: str) -> "Fit":
-        if all(np.isfinite(part).all() for part in (self.held_out, self.test) if part is not None):
-            return self
-        raise UserError(f"Model {name} made a prediction that is not a number. Check its settings.")
+    @property
+    def is_finite(self) -> bool:
+        return all(
+            np.isfinite(part).all() for part in (self.held_out, self.test) if part is not None
+        )
 
 
 @dataclass(frozen=True)

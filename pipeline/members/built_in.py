@@ -2,6 +2,7 @@
 
 import importlib
 import inspect
+import re
 from importlib.util import find_spec
 from typing import Any, NamedTuple
 
@@ -57,11 +58,20 @@ class BuiltIn(Member):
         return super().plan(folds)
 
     def fit(self, problem: Problem, fold: int | None, final: bool) -> Fit:
-        """Test rows are predicted from the saved form, exactly as ``ratecraft predict`` will."""
         try:
-            model = clone(self.model).fit(problem.rows, problem.visible(fold))
-        except SettingError as error:
-            raise UserError(f"Model {self.name}: {error}.") from None
+            fit = self._fit(problem, fold, final)
+        except (MemoryError, OSError):  # the machine's trouble, which a second try may not meet
+            raise
+        except Exception as error:
+            named = re.findall(r"\w+", str(error)) if isinstance(error, SettingError) else ()
+            if self.spec.settings.keys() & named:
+                raise UserError(f"Model {self.name}: {error}.") from None
+            return Fit(None, failure=f"{type(error).__name__}: {error}")
+        return fit if fit.is_finite else Fit(None, failure="a prediction is not a number")
+
+    def _fit(self, problem: Problem, fold: int | None, final: bool) -> Fit:
+        """Test rows are predicted from the saved form, exactly as ``ratecraft predict`` will."""
+        model = clone(self.model).fit(problem.rows, problem.visible(fold))
         held_out = None if fold is None else model.predict(problem.held_out(fold))
         curve = tuple(model.curve_)
         if not final:

@@ -37,8 +37,9 @@ class UserClass(Member):
             self.files, self.checksums = _sources(spec), _checksums(name, spec)
         self.model = _as_rating_model(made, spec, setup.seed)
         self.settings = spec.settings | {"ids": spec.ids, "checksum": self.checksums["code"][:8]}
-        ours = code.of(__name__, *(kind.__module__ for kind in type(self.model).__mro__[1:]))
-        self.key = digest(ours, self.checksums, setup.seed)
+        self.key = digest(
+            code.product(), code.of(__name__, Regressor.__module__), self.checksums, setup.seed
+        )
         self.search_space = getattr(made, "search_space", {})
 
     def fit(self, problem: Problem, fold: int | None, final: bool) -> Fit:
@@ -50,7 +51,10 @@ class UserClass(Member):
                 raise UserError(f"Model {self.name}: {error}.") from None
             held_out = None if fold is None else model.predict(problem.held_out(fold))
             test = model.predict(problem.test) if final else None
-            return Fit(held_out, test, curve=tuple(map(float, model.curve_)))
+            fit = Fit(held_out, test, curve=tuple(map(float, model.curve_)))
+            if not fit.is_finite:
+                raise UserError(f"Model {self.name} made a prediction that is not a number.")
+            return fit
 
     def save(self, fits: tuple[Packed, ...]) -> SavedMember:
         return SavedMember(self.spec.origin, checksums=self.checksums)
@@ -63,7 +67,7 @@ class UserClass(Member):
         if not (training and spec and _settings_checksum(spec) == saved.checksums["settings"]):
             raise UserError(
                 f"The blend uses {name}, a model of your own, which has to be fitted again. Add "
-                "--preset with the run's preset file, or with its history/run-NNNN.toml."
+                "--preset with the run's preset file, whose code will then be run."
             )
         with _blamed(name, spec):
             released = migration.code_checksum([path.read_bytes() for path in _sources(spec)])

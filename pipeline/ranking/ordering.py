@@ -25,7 +25,6 @@ def combine(problem: Problem, models: tuple[Trained, ...]) -> tuple[np.ndarray, 
         centred(problem.ratings),
         np.zeros(len(problem.ratings), np.int8),
         problem.folds.parts,
-        (-np.inf, np.inf),
     )
     test = {model.name: model.test for model in learners}
     return validated, blend.apply(test, np.zeros(len(problem.test), np.int8))

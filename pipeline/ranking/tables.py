@@ -17,7 +17,7 @@ def recommendations(
     users = catalogue.users.append(asked.difference(catalogue.users))
     codes = np.arange(len(users)).clip(0, len(catalogue.users))
     lists = _lists(competition, catalogue, ranked, codes, top)
-    lists.insert(0, "user", _typed(competition, "user", users)[lists.index])
+    lists.insert(0, "user", competition.as_typed("user", users)[lists.index])
     return lists
 
 
@@ -29,7 +29,7 @@ def for_new_user(
 
 def ordering(competition: Competition, scores: np.ndarray) -> pd.DataFrame:
     roles = competition.data.test.roles
-    ids = {role: _typed(competition, role, roles[role]) for role in ("user", "item")}
+    ids = {role: competition.as_typed(role, roles[role]) for role in ("user", "item")}
     return pd.DataFrame(ids | {"score": scores})
 
 
@@ -50,7 +50,7 @@ def _lists(
     real = items >= 0
     position, place = real.nonzero()
     columns = {
-        "item": _typed(competition, "item", catalogue.items)[items[real]],
+        "item": competition.as_typed("item", catalogue.items)[items[real]],
         "rank": place + 1,
         "score": scores[real],
     }
@@ -58,8 +58,3 @@ def _lists(
         titles = pd.Series([competition.titles.get(item, "") for item in catalogue.items])
         columns["title"] = wording.as_text(titles).array[items[real]]
     return pd.DataFrame(columns, index=position)
-
-
-def _typed(competition: Competition, role: str, ids: pd.Index | pd.Series) -> pd.Index:
-    typed = competition.typed_ids.get(role, {})
-    return pd.Index([typed.get(each, each) for each in ids.tolist()], dtype="str")

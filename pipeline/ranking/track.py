@@ -7,6 +7,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from ratecraft.features.history.feedback import Catalogue
+from ratecraft.pipeline import wording
 from ratecraft.pipeline.competition.competition import Competition
 from ratecraft.pipeline.execution.workers import Workers
 from ratecraft.pipeline.ranking import fitting, ordering, tables
@@ -15,8 +16,8 @@ from ratecraft.pipeline.ranking.judging import LIST_LENGTHS, Judge, relevance_th
 from ratecraft.pipeline.report import ranking as report
 from ratecraft.pipeline.settings.options import Options
 from ratecraft.pipeline.stages.features import prepare
-from ratecraft.pipeline.stages.train import members_of, train
-from ratecraft.pipeline.store import files, outputs
+from ratecraft.pipeline.stages.train import inputs, members_of, train
+from ratecraft.pipeline.store import outputs, submissions
 from ratecraft.pipeline.terminal import say
 
 
@@ -51,14 +52,16 @@ def run(options: Options, top: int = 10, relevant: float | None = None) -> pd.Da
                 competition, catalogue, lists, top
             ),
             "submissions/ordering": tables.ordering(competition, for_test),
-            "reports/ranking": scores.reset_index(),
+            "reports/ranking": wording.guarded(scores.reset_index()),
             "reports/ranking_curves": curves,
         }
         contents = {
             options.out / f"{name}.csv": table.to_csv(index=False, lineterminator="\n").encode()
             for name, table in written.items()
         }
-        files.write_all(contents, competition.files)
+        submissions.publish(
+            options.out, "ranking", features.task, contents, inputs(features, models)
+        )
         report.write(options.out, competition.name, competition.synthetic)
     _summarise(competition, scores, options.out)
     return scores

@@ -57,6 +57,11 @@ class Table:
         encoded = self.column(column).dictionary_encode().combine_chunks()
         return encoded.indices.to_numpy(), pd.Series(encoded.dictionary, dtype="str")
 
+    def only(self, columns: Iterable[str]) -> "Table":
+        """These columns, and of the file's settings just how it is written."""
+        spec = FileSpec(**self.spec.model_dump(include=set(FileSpec.model_fields)))
+        return replace(self, cells={name: self.cells[name] for name in columns}, spec=spec)
+
     def take(self, rows: np.ndarray) -> "Table":
         cells = {name: column.take(rows) for name, column in self.cells.items()}
         return replace(self, cells=cells, lines=self.lines[rows], short=self.short[rows])

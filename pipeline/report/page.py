@@ -36,6 +36,6 @@ def write(
     """Render one part, and write the page with the other part as it last was."""
     cache = Cache(out)
     html = _templates.get_template(f"{part}.html").render(name=name, synthetic=synthetic, **content)
-    cache.put(f"report/{part}", {"name": name, "synthetic": synthetic, "html": html})
+    cache.put(f"report/{part}", {"name": name, "html": html})
     parts = {each: cache.get(f"report/{each}") for each in ("rating", "ranking")}
     files.write(out / REPORT, _templates.get_template("page.html").render(parts))

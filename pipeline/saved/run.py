@@ -74,7 +74,7 @@ def load(out: Path) -> SavedRun:
     path = out / PATH
     if not path.is_file():
         raise UserError(f"{path}: no saved run. Use `ratecraft run` first, with the same --out.")
-    match migration.load(path):
+    match migration.load(path.read_bytes()):  # a later run may replace the file at any time
         case {"format": int(number)} if number > FORMAT:
             raise UserError(f"{path} was saved by a later Ratecraft. Upgrade to read it.")
         case {"format": int(number), "run": run}:

@@ -86,8 +86,18 @@ class BlendSpec(_Strict):
     means: dict[Name, Annotated[list[str], Field(min_length=1)]] = {}
 
 
+class Recorded(BaseModel, frozen=True):
+    """What else it takes to repeat a run of the history, on the data with this ``checksum``."""
+
+    checksum: str = ""
+    description: str = ""
+    split: str = ""
+    seed: int = 0
+
+
 class Preset(_Strict):
     name: str
+    record: Recorded = Recorded()
     folds: int = Field(5, ge=2, le=100)
     holdout: float | None = Field(None, gt=0, lt=1)
     encoding: Literal["extended", "published"] = "extended"
@@ -120,7 +130,7 @@ def load(name: str) -> Preset:
 
 def dumps(preset: Preset, folder: Path) -> str:
     """The whole preset as the text of a file in ``folder``, extending no other."""
-    tables = preset.model_dump(exclude={"name", "models"}, exclude_none=True)
+    tables = preset.model_dump(exclude={"name", RECORD, "models"}, exclude_none=True)
     tables["models"] = {}
     for name, spec in preset.models.items():
         table = tables["models"][name] = spec.model_dump(exclude_defaults=True)
@@ -155,7 +165,6 @@ def _read(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
         tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise UserError(f"{path}: not valid TOML: {error}") from None
-    tables.pop(RECORD, None)
     own = tables.get("models")
     for spec in own.values() if isinstance(own, dict) else ():
         if isinstance(spec, dict) and spec.keys() & {"kind", "found_in", "out_of_fold", "test"}:

@@ -7,13 +7,12 @@ import numpy as np
 from scipy.optimize import nnls
 
 from ratecraft.pipeline.evaluation.entry import Entry
-from ratecraft.pipeline.evaluation.metrics import RMSE
 from ratecraft.pipeline.stages.features import Features
 from ratecraft.pipeline.stages.train import Trained
 from ratecraft.pipeline.validation.known_ratings import SEGMENTS
 
-FEWEST_ROWS_PER_SEGMENT = 500
 WEIGHT_SPREAD = 0.2  # of the prior around the plain mean, which steadies weights on small data
+SEGMENT_SPREAD = 0.1  # of a segment's weights around those of all rows
 
 
 @dataclass(frozen=True)
@@ -69,15 +68,19 @@ def blend(features: Features, models: Sequence[Trained]) -> Blended:
         settings = {"members": blend.used()}
         return Entry(name, "blend", scored, blend.apply(test, test_segment), settings, tuned)
 
-    others = [entry(name, Blend.mean(tuple(members))) for name, members in spec.means.items()]
-    learners = [model.name for model in models if not model.member.is_baseline]
-    best = Blend.mean(tuple(spec.members or learners or out_of_fold))
+    def trained(names: Sequence[str] | None) -> tuple[str, ...]:
+        return tuple(name for name in names or () if name in out_of_fold)
+
+    means = {name: trained(members) for name, members in spec.means.items()}
+    others = [entry(name, Blend.mean(members)) for name, members in means.items() if members]
+    learners = tuple(model.name for model in models if not model.member.is_baseline)
+    best = Blend.mean(trained(spec.members) or learners or tuple(out_of_fold))
     chosen = entry("mean", best)
     if spec.method == "weights":
         others.append(chosen)
-        candidates = {name: out_of_fold[name] for name in spec.members or out_of_fold}
+        candidates = {name: out_of_fold[name] for name in trained(spec.members) or out_of_fold}
         best, validated = fit_weights(
-            candidates, problem.ratings, segment, problem.folds.parts, problem.scale, best.members
+            candidates, problem.ratings, segment, problem.folds.parts, best.members
         )
         chosen = entry("blend", best, validated)
     counts = np.bincount(segment[problem.folds.scored >= 0], minlength=len(SEGMENTS))
@@ -90,13 +93,11 @@ def fit_weights(
     ratings: np.ndarray,
     segment: np.ndarray,
     parts: np.ndarray,
-    scale: tuple[float, float],
     plain: tuple[str, ...] | None = None,
 ) -> tuple[Blend, np.ndarray]:
-    """The best blend, and its predictions with weights fitted without each row's part.
+    """The blend, and its predictions with weights fitted without each row's part.
 
-    The candidates are one set of non-negative weights, one set per segment, the mean of the
-    ``plain`` members and each model alone, so the blend never scores worse than its best member.
+    There is one method, and no choice between several, so that score flatters nothing.
     """
     members, labels = tuple(predictions), np.unique(parts[parts >= 0])
     mean = Blend.mean(members, plain)
@@ -109,40 +110,44 @@ def fit_weights(
             for column, values in enumerate((*predictions.values(), ratings), 1):
                 table[column] = values[rows] - origin
             moments[n, code] = table @ table.T
-
-    def validated(by_segment: bool) -> tuple[Blend, np.ndarray]:
-        blended = np.full(len(ratings), np.nan)
-        for n, part in enumerate(labels):
-            blend = _weighted(mean, origin, np.delete(moments, n, axis=0).sum(0), by_segment)
-            rows = np.flatnonzero(parts == part)
-            own = {name: predictions[name][rows] for name in blend.used()}
-            blended[rows] = blend.apply(own, segment[rows])
-        return _weighted(mean, origin, moments.sum(0), by_segment), blended
-
-    candidates = [(Blend.mean(members, (name,)), predictions[name]) for name in members]
-    candidates.append((mean, mean.apply(predictions, segment)))
-    candidates += [validated(by_segment=False), validated(by_segment=True)]
-    return min(candidates, key=lambda each: RMSE.score(np.clip(each[1], *scale), ratings))
+    validated = np.full(len(ratings), np.nan)
+    for n, part in enumerate(labels):
+        blend = _weighted(mean, origin, np.delete(moments, n, axis=0).sum(axis=0))
+        rows = np.flatnonzero(parts == part)
+        own = {name: predictions[name][rows] for name in blend.used()}
+        validated[rows] = blend.apply(own, segment[rows])
+    return _weighted(mean, origin, moments.sum(axis=0)), validated
 
 
-def _weighted(mean: Blend, origin: float, moments: np.ndarray, by_segment: bool) -> Blend:
-    """From each segment's sums of products of: one, the predictions, and the rating."""
+def _weighted(mean: Blend, origin: float, moments: np.ndarray) -> Blend:
+    """From each segment's sums of products of: one, the predictions, and the rating.
+
+    A segment's weights are drawn towards those of all rows, and these towards the plain mean.
+    """
     total, members = moments.sum(axis=0), mean.members
     if not total[0, 0]:
         return mean
     centre = total[0, -1] / total[0, 0]
-    centring = np.column_stack([np.full(len(members) + 1, -centre), np.eye(len(members) + 1)])
-    weights = []
-    for own in moments:
-        chosen = own if by_segment and own[0, 0] >= FEWEST_ROWS_PER_SEGMENT else total
-        weights.append(_solve(centring @ chosen @ centring.T, chosen[0, 0], mean.weights[0]))
-    return Blend(members, float(origin + centre), np.array(weights))
+    covariance = (total - np.outer(total[0], total[0]) / total[0, 0])[1:, 1:]
+    # A member's errors must vary less than the ratings do, or a constant would be as good.
+    useful = 2 * covariance[-1, :-1] - covariance.diagonal()[:-1] > 1e-9 * covariance[-1, -1]
+    weights = np.zeros_like(mean.weights)
+    if useful.any():
+        centring = np.column_stack([np.full(len(members) + 1, -centre), np.eye(len(members) + 1)])
+        centring, usual = centring[np.append(useful, True)], mean.weights[0, useful]
+        usual = usual / (usual.sum() or 1)
+        overall = _solve(centring @ total @ centring.T, total[0, 0], usual, WEIGHT_SPREAD)
+        weights[:, useful] = [
+            _solve(centring @ own @ centring.T, own[0, 0], overall, SEGMENT_SPREAD)
+            for own in moments
+        ]
+    return Blend(members, float(origin + centre), weights)
 
 
-def _solve(products: np.ndarray, rows: float, usual: np.ndarray) -> np.ndarray:
+def _solve(products: np.ndarray, rows: float, usual: np.ndarray, spread: float) -> np.ndarray:
     """Non-negative least squares of the last column on the others, from their products."""
     gram, errors = products[:-1, :-1], np.append(usual, -1)
-    pull = max(errors @ products @ errors / rows / WEIGHT_SPREAD**2, 1e-9 * np.trace(gram))
+    pull = max(errors @ products @ errors / max(rows, 1) / spread**2, 1e-9 * np.trace(gram))
     if pull <= 1e-100:
         return usual
     root = np.linalg.cholesky(gram + pull * np.eye(len(usual)))

@@ -1,9 +1,11 @@
 """The features stage: a competition becomes encoded rows and folds."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from pyarrow import csv
 
@@ -15,16 +17,17 @@ from ratecraft.features.tables import Dataset
 from ratecraft.pipeline.competition.competition import Competition
 from ratecraft.pipeline.competition.source import open_path
 from ratecraft.pipeline.datasets import loading
+from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.members.prediction_files import FOLDS
 from ratecraft.pipeline.settings import preset as presets
 from ratecraft.pipeline.settings.options import Options
 from ratecraft.pipeline.store import code, files
 from ratecraft.pipeline.store.cache import Cache, stamp
+from ratecraft.pipeline.store.ledger import file_digest
 from ratecraft.pipeline.terminal import say
 from ratecraft.pipeline.validation import folds as folding
 from ratecraft.pipeline.validation.known_ratings import KnownRatings
 from ratecraft.pipeline.validation.problem import Problem
-from ratecraft.pipeline.wording import as_text
 
 PUBLISHED = Encoding(
     fewest_rows_per_level=1,
@@ -47,10 +50,17 @@ class Features:
     known: KnownRatings
     known_in_fold: KnownRatings
 
+    @property
+    def task(self) -> str:
+        """A digest of who rated what and how, and of the pairs that are asked for."""
+        ids, rows = self.encoder.ids, self.problem.rows
+        return digest(ids["user"], ids["item"], rows.user, rows.item, self.problem.ratings)
+
 
 def prepare(options: Options) -> Features:
     preset = presets.load(options.preset)
-    competition = read(options, preset.encoding == "published")
+    published = preset.encoding == "published"
+    competition = _as_recorded(options, preset.record, published) or read(options, published)
     say(*competition.notes)
     data, validation = competition.data, competition.validation
     encoder, rows = encode(data, ENCODINGS[preset.encoding], Cache(options.out))
@@ -83,6 +93,26 @@ def read(options: Options, published: bool) -> Competition:
     return competition
 
 
+def checksum(competition: Competition) -> str:
+    """Of the files and their ratings, but not of the settings that they were read by."""
+    roles = competition.data.train.roles
+    user, item = (pd.factorize(roles[role])[0].astype(np.int32) for role in ("user", "item"))
+    tables = sorted(map(file_digest, competition.files))
+    return digest(tables, user, item, roles["rating"].to_numpy())
+
+
+def _as_recorded(options: Options, record: presets.Recorded, published: bool) -> Competition | None:
+    """Read by the settings of a run of the history, if this is the data that it ran on."""
+    if record.checksum and options.data:
+        with suppress(UserError):
+            split = options.split or record.split or None
+            competition = loading.load(options.data, split, published, record.description)
+            if checksum(competition) == record.checksum:
+                return competition
+        say("This is not the data of that run, so only its models are used.")
+    return None
+
+
 def encode(data: Dataset, encoding: Encoding, cache: Cache) -> tuple[Encoder, Rows]:
     """The encoder, and the training rows followed by the test rows."""
 
@@ -99,7 +129,7 @@ def export_folds(features: Features, out: Path) -> None:
     train, folds = features.problem.train, features.problem.folds
     columns = {"row": np.arange(len(train))}
     for role in ("user", "item"):
-        ids = as_text(features.encoder.ids[role].to_series())
+        ids = features.competition.as_typed(role, features.encoder.ids[role])
         columns[role] = pa.array(ids).take(train.ids(role)[0])
     columns["fold"] = folds.scored
     if folds.hidden.sum() > (folds.scored >= 0).sum():  # a new user's rows are hidden together

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ratecraft.pipeline.evaluation.entry import Entry
-from ratecraft.pipeline.evaluation.metrics import RMSE
 from ratecraft.pipeline.stages.blend import Blended
 from ratecraft.pipeline.stages.features import Features
 from ratecraft.pipeline.stages.train import Trained
 from ratecraft.pipeline.validation.known_ratings import KnownRatings
 
 PUBLISHED_STRENGTH = 0.3
+CLEAR_FROM = 2.0  # standard errors
 MARGIN = 0.05  # of the scale: the published 5 points of 100
 
 
@@ -74,19 +74,19 @@ def fit_strength(
 ) -> tuple[float, np.ndarray]:
     """The rule's best strength, and the predictions with it fitted without each row's part.
 
-    The strength is zero unless the rule improves those predictions.
+    The strength is zero unless the rows that it is fitted on clearly call for the rule.
     """
     clipped = np.clip(predictions, *scale)
     pull, error = minmax(predictions, known, scale, 1.0) - clipped, ratings - clipped
 
     def strength(rows: np.ndarray) -> float:
-        size = pull[rows] @ pull[rows]
-        return float(np.clip(pull[rows] @ error[rows] / size, 0, 1)) if size else 0.0
+        gains = pull[rows] * error[rows]
+        if gains.sum() <= CLEAR_FROM * np.sqrt(gains @ gains):
+            return 0.0
+        return float(min(gains.sum() / (pull[rows] @ pull[rows]), 1))
 
     adjusted = clipped.copy()
     for part in np.unique(parts[parts >= 0]):
         own = parts == part
         adjusted[own] += strength((parts >= 0) & ~own) * pull[own]
-    if RMSE.score(adjusted, ratings) < RMSE.score(clipped, ratings):
-        return strength(parts >= 0), adjusted
-    return 0.0, clipped
+    return strength(parts >= 0), adjusted

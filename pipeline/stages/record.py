@@ -12,9 +12,8 @@ from ratecraft.pipeline.evaluation.entry import Entry
 from ratecraft.pipeline.evaluation.history import History, Run, Score
 from ratecraft.pipeline.evaluation.metrics import RMSE
 from ratecraft.pipeline.settings.options import Options
-from ratecraft.pipeline.stages.features import Features
+from ratecraft.pipeline.stages.features import Features, checksum
 from ratecraft.pipeline.store import code
-from ratecraft.pipeline.store.ledger import file_digest
 
 
 def record(
@@ -47,9 +46,7 @@ def record(
             errors=history.store(np.bincount(users, losses)[counts > 0].astype(np.float32)),
         )
 
-    # The description is a setting: runs that read the same files differently can be compared.
-    tables = sorted(map(file_digest, competition.files))
-    checksum = digest(tables, train.user, train.item, problem.ratings)
+    data = checksum(competition)
     run = Run(
         date=f"{datetime.now():%Y-%m-%d %H:%M}",
         version=f"{code.version('ratecraft')}+{code.product()[:8]}",
@@ -57,14 +54,14 @@ def record(
         seed=options.seed,
         data=competition.name,
         source=str(options.data or ""),
-        split=options.split or "",
+        split=options.split or features.preset.record.split,
         description=competition.description_text,
-        checksum=checksum,
+        checksum=data,
         synthetic=competition.synthetic,
         noise_floor=competition.noise_floor or math.nan,
         published_scores=competition.published_scores,
         validation=folds.summary,
-        board=digest(checksum, folds.hidden, folds.scored),
+        board=digest(data, folds.hidden, folds.scored),
         counts=history.store(counts[counts > 0]),
         scores=list(map(score, entries)),
     )

@@ -3,17 +3,20 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
 from ratecraft.features.digest import digest
 from ratecraft.pipeline import members
+from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.evaluation.entry import Entry
 from ratecraft.pipeline.execution.tasks import Task
 from ratecraft.pipeline.execution.workers import Workers
 from ratecraft.pipeline.members.base import Fit, Member, SavedMember, Setup
 from ratecraft.pipeline.stages.features import Features
 from ratecraft.pipeline.store import code
+from ratecraft.pipeline.terminal import say
 from ratecraft.pipeline.validation.problem import Problem
 
 
@@ -47,7 +50,10 @@ def members_of(features: Features, seed: int) -> list[Member]:
 
 
 def train(problem: Problem, team: Sequence[Member], workers: Workers) -> tuple[Trained, ...]:
-    """Fit each member on each fold, and then for the test rows, reusing what is cached."""
+    """Fit each member on each fold, and then for the test rows, reusing what is cached.
+
+    A member that fails is named and left out, as long as more than the baselines remain.
+    """
     keys, ours = problem.keys(), code.of(__name__)
 
     def task(member: Member, fold: int | None, final: bool) -> Task:
@@ -63,15 +69,27 @@ def train(problem: Problem, team: Sequence[Member], workers: Workers) -> tuple[T
         for plan in [member.plan(len(problem.folds))]
     }
     fits = workers.run([task for plan in plans.values() for task in plan.values()], problem)
-    return tuple(
-        _gathered(member, {fold: fits[task.entry] for fold, task in plan.items()}, problem)
-        for member, plan in plans.items()
-    )
+    trained, failures = [], []
+    for member, plan in plans.items():
+        own = {fold: fits[task.entry] for fold, task in plan.items()}
+        if failure := max(each.failure for each in own.values()):
+            failures.append(f"Model {member.name} failed ({failure}).")
+        else:
+            trained.append(_gathered(member, own, problem))
+    if failures and all(model.member.is_baseline for model in trained):
+        raise UserError(f"{' '.join(failures)} No other model is left, so try another preset.")
+    say(*(f"{failure} The others go on without it." for failure in failures))
+    return tuple(trained)
+
+
+def inputs(features: Features, models: Sequence[Trained]) -> list[Path]:
+    """Every file that the run has read."""
+    return [*features.competition.files, *(p for model in models for p in model.member.files)]
 
 
 def fit(problem: Problem, member: Member, fold: int | None, final: bool) -> Fit:
     start = time.perf_counter()
-    result = member.fit(problem, fold, final).checked(member.name)
+    result = member.fit(problem, fold, final)
     return replace(result, seconds=time.perf_counter() - start)
 
 

@@ -60,12 +60,12 @@ def dump(value: Any, file: BinaryIO) -> Any:
     return manifest
 
 
-def load(path: Path, kind: Any = Any) -> Any:
+def load(source: Path | bytes, kind: Any = Any) -> Any:
     """The value in a file, once every byte of it has been checked."""
-    with opened(path) as archive:
+    with opened(source) as archive:
         if archive.testzip() is not None:
             raise DamagedError("a checksum does not match")
-        return Packed(path, json.loads(archive.read(MANIFEST))).open(kind)
+        return Packed(source, json.loads(archive.read(MANIFEST))).open(kind)
 
 
 def as_type(plain: Any, kind: Any) -> Any:

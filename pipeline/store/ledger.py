@@ -14,6 +14,7 @@ from ratecraft.pipeline.terminal import say
 
 STATE = ".ratecraft"
 FOLDERS = ("build", "history", "reports", "submissions")
+KEPT_FINALS = "final-*-*.csv"
 PACKED = (".pack", ".zip")  # nobody edits these in build/: a change to one is damage
 
 
@@ -84,11 +85,17 @@ class Ledger:
             with (self.out / STATE / "predicted").open("a") as file:
                 file.write(f"{hashlib.sha256(content).hexdigest()}\n")
 
-    def holds_predictions(self, path: Path) -> bool:
-        """Whether the file is as ``predict`` wrote it, or is one of a run's submissions."""
-        lists = [self.out / STATE / "predicted", *self.entries.glob("submissions/*")]
-        entered = b"".join(each.read_bytes() for each in lists if each.is_file())
-        return file_digest(path).encode() in entered
+    def was_predicted(self, path: Path) -> bool:
+        entries = self.out / STATE / "predicted"
+        return entries.is_file() and file_digest(path).encode() in entries.read_bytes()
+
+    def may_predict_to(self, path: Path) -> bool:
+        """Whether nothing is lost: it is absent or empty, or predictions that are not for keeps."""
+        if not path.is_file() or not path.stat().st_size:
+            return not path.is_dir()
+        own = self.out / "submissions" / path.name
+        renewed = self.was_predicted(path) or (self.owns(own) and path.samefile(own))
+        return renewed and not path.match(KEPT_FINALS)
 
     def _entry(self, path: Path) -> Path:
         return self.entries / path.relative_to(self.out)

@@ -39,11 +39,11 @@ FACTORS = ("user_bias", "item_bias", "user_factors", "item_factors", "weights")
 LAYERS = ("first", "first_bias", "embedding", "second", "second_bias", "last")
 
 
-def load(path: Path, kind: Any = Any) -> Any:
+def load(source: Path | bytes, kind: Any = Any) -> Any:
     """``archive.load``, for a file that users keep, and so may be of format 1."""
-    with archive.opened(path) as found:
+    with archive.opened(source) as found:
         is_old = TREE in found.namelist()
-    return archive.as_type(_plain(path), kind) if is_old else archive.load(path, kind)
+    return archive.as_type(_plain(source), kind) if is_old else archive.load(source, kind)
 
 
 def history_record(record: Plain) -> Plain:
@@ -54,7 +54,9 @@ def history_record(record: Plain) -> Plain:
 
 def code_checksum(sources: list[bytes]) -> str:
     """What format 1 noted of a user's files, whose imports of Ratecraft have had to change."""
-    return digest([re.sub(rb"\bratecraft\.(?=features|models)", b"", text) for text in sources])
+    folders, files = rb"(?:\.encoding|\.history|\.second_stage)?", rb"(?:\.model|\.factorisation)?"
+    moved = re.compile(rb"\bratecraft\.(features|models)%s(\.\w+)?%s\b" % (folders, files))
+    return digest([moved.sub(rb"\1\2", text) for text in sources])
 
 
 def saved_run(run: Any, number: int) -> Any:

@@ -5,6 +5,7 @@ from scipy.stats import kendalltau
 from typer.testing import CliRunner
 
 from ratecraft.pipeline.cli import app
+from ratecraft.pipeline.commands.run import run as run_stages
 from ratecraft.pipeline.ranking import track
 from ratecraft.pipeline.settings.options import Options
 
@@ -147,3 +148,22 @@ def test_a_bad_threshold_leaves_the_outputs_alone(run):
     arguments = ["rank", str(run.data), "--out", str(run.out), "--relevant", "9"]
     assert "--relevant 9" in str(CliRunner().invoke(app, arguments).exception)
     pd.testing.assert_frame_equal(run.read("recommendations"), run.lists)
+
+
+def test_each_tracks_outputs_stay_only_beside_those_of_the_same_data(tmp_path):
+    ranked = Run(tmp_path, TEST)
+    options = Options(ranked.data, ranked.out, "baselines")
+
+    def present():
+        names = "submissions/ordering.csv", "reports/ranking.csv", "submissions/submission.csv"
+        page = (ranked.out / "reports" / "report.html").read_text()
+        return [(ranked.out / name).exists() for name in names] + ["MRR by list" in page]
+
+    run_stages(options)
+    assert present() == [True, True, True, True]
+    TEST[1:].to_csv(ranked.data / "test.csv", index=False)
+    run_stages(options)
+    assert present() == [False, False, True, False]
+    assert len(list(ranked.out.glob("submissions/earlier/ordering-*.csv"))) == 1
+    Run(tmp_path, TEST)
+    assert present() == [True, True, False, True]

@@ -31,6 +31,7 @@ def rank(out, name):
     (out / "reports" / "ranking_curves.csv").write_text(
         "metric,model,length,value\n" + "".join(curves)
     )
+    (out / ".ratecraft").mkdir(exist_ok=True)
     ranking.write(out, name, synthetic=False)
 
 
@@ -109,17 +110,16 @@ def test_chromium_shows_it_without_errors_or_sideways_scrolling(reported, tmp_pa
     assert "CONSOLE" not in done.stderr
 
 
-def test_ranking_stands_alone_or_beside_the_ratings_and_names_other_data(tmp_path):
+def test_ranking_stands_alone_or_beside_the_ratings(tmp_path):
     rank(tmp_path / "out", "films")
     assert "0.4321" in page(tmp_path)
     assert "Users listed: 90." in page(tmp_path)
     assert page(tmp_path).count("<svg") == 3
     assert "Leaderboard" not in page(tmp_path)
     run(tmp_path, until=Stage.REPORT)
-    assert all(text in page(tmp_path) for text in ("0.4321", "Leaderboard", "Another data set"))
-    rank(tmp_path / "out", "data")
-    assert "Leaderboard" in page(tmp_path)
-    assert "Another data set" not in page(tmp_path)
+    assert "0.4321" not in page(tmp_path)
+    rank(tmp_path / "out", "films")
+    assert all(text in page(tmp_path) for text in ("0.4321", "Leaderboard"))
 
 
 def test_a_model_that_stopped_too_soon_is_pointed_out(tmp_path):

@@ -134,12 +134,20 @@ def test_the_saved_run_is_all_that_is_needed(finished, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", ["data/test.csv", "data/train.csv", "mine.toml", "out/build/saved-run.zip"]
+    "name",
+    [
+        "data/test.csv",
+        "data/train.csv",
+        "mine.toml",
+        "out/submissions/final-*",
+        "out/build/saved-run.zip",
+    ],
 )
 def test_only_predictions_are_ever_written_over(finished, name):
     folder, _ = finished
+    (name,) = folder.glob(name)
     before = (folder / name).read_bytes()
-    with pytest.raises(UserError, match="exists, and is not as Ratecraft wrote it"):
+    with pytest.raises(UserError, match="exists, and is not a file of predict's"):
         command("predict", folder / "data/test.csv", "--out", folder / "out", "--to", folder / name)
     assert (folder / name).read_bytes() == before
 
@@ -157,3 +165,10 @@ def test_a_step_size_that_diverges_is_named_and_nothing_is_saved(tmp_path):
         run(tmp_path, "mf = { steps = [50, 50, 50] }")
     assert not (tmp_path / "out" / saved.PATH).exists()
     assert not (tmp_path / "out" / "submissions").exists()
+
+
+def test_a_loaded_run_outlives_its_file(tmp_path):
+    results = run(tmp_path, "mf = { rank = 2 }")
+    loaded = saved.load(tmp_path / "out")
+    (tmp_path / "out" / saved.PATH).unlink()
+    assert np.array_equal(loaded.predict(results.problem.test), results.entry("final").test)

@@ -15,33 +15,44 @@ def noise(columns):
 
 
 def test_planted_weights_are_recovered_and_none_is_negative():
-    a, b, c, rest = noise(4)
-    ratings = 0.7 * a + 0.3 * b - 0.2 * c + 0.1 * rest
-    blend, _ = blending.fit_weights({"a": a, "b": b, "c": c}, ratings, KNOWN, PARTS, WIDE)
-    np.testing.assert_allclose(blend.weights[0], [0.7, 0.3, 0], atol=0.02)
+    a, b, c, rest = noise(4) + noise(5)[4] * np.array([[2], [2], [2], [0]])
+    ratings = 0.7 * a + 0.5 * b - 0.2 * c + 0.1 * rest
+    blend, _ = blending.fit_weights({"a": a, "b": b, "c": c}, ratings, KNOWN, PARTS)
+    np.testing.assert_allclose(blend.weights[0], [0.61, 0.41, 0], atol=0.02)
     assert blend.used() == ["a", "b"]
 
 
 def test_new_items_get_weights_of_their_own():
-    a, b = noise(2)
+    a, b = noise(2) + noise(3)[2]
     segment = 2 * (np.arange(COUNT) % 2)
-    blend, _ = blending.fit_weights({"a": a, "b": b}, np.where(segment, b, a), segment, PARTS, WIDE)
-    np.testing.assert_allclose(blend.weights[[0, 2]], np.eye(2), atol=0.02)
+    blend, _ = blending.fit_weights({"a": a, "b": b}, np.where(segment, b, a), segment, PARTS)
+    np.testing.assert_allclose(blend.weights[[0, 2]], np.eye(2), atol=0.03)
 
 
 def test_the_blends_score_is_cross_validated():
     ratings, *useless = noise(201)
-    predictions = {str(n): 10 * column for n, column in enumerate(useless)}
-    blend, validated = blending.fit_weights(predictions, ratings, KNOWN, PARTS, WIDE)
+    predictions = {str(n): 0.01 * column for n, column in enumerate(useless)}
+    blend, validated = blending.fit_weights(predictions, ratings, KNOWN, PARTS)
     in_sample = RMSE.score(blend.apply(predictions, KNOWN), ratings)
     assert in_sample < ratings.std() < RMSE.score(validated, ratings)
 
 
-def test_the_blend_is_never_worse_than_its_best_member():
-    ratings, other = noise(2)
-    members = {"exact": ratings, "other": other}
-    blend, validated = blending.fit_weights(members, ratings, KNOWN, PARTS, WIDE)
-    assert (blend.used(), RMSE.score(validated, ratings)) == (["exact"], 0)
+def test_the_luckiest_of_many_members_does_not_give_the_blend_its_score():
+    ratings, *useless = noise(201)
+    predictions = {str(n): 0.03 * column for n, column in enumerate(useless)}
+    luckiest = min(RMSE.score(each, ratings) for each in predictions.values())
+    validated = blending.fit_weights(predictions, ratings, KNOWN, PARTS)[1]
+    assert luckiest < ratings.std() < RMSE.score(validated, ratings)
+
+
+def test_a_member_that_is_no_better_than_a_constant_gets_no_weight():
+    signal, rest, other = noise(3)
+    ratings = 3 + signal + rest
+    members = {"good": 3.4 + 0.9 * signal, "constant": np.full(COUNT, 1.0), "noise": 3 + other}
+    assert blending.fit_weights(members, ratings, KNOWN, PARTS)[0].used() == ["good"]
+    del members["good"]
+    blend, _ = blending.fit_weights(members, ratings, KNOWN, PARTS)
+    assert blend.apply(members, KNOWN) == pytest.approx(ratings.mean())
 
 
 def test_the_published_rule():

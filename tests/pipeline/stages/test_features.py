@@ -3,9 +3,9 @@ import pytest
 
 from ratecraft.features.digest import digest
 from ratecraft.pipeline.datasets import loading
-from ratecraft.pipeline.settings.options import Options
+from ratecraft.pipeline.settings.options import Options, Stage
 from ratecraft.pipeline.stages import features
-from tests.pipeline.contest import write_data
+from tests.pipeline.contest import RIDGE, command, run, write_data
 
 
 @pytest.mark.parametrize("tested", [True, False])
@@ -30,3 +30,38 @@ def test_a_change_to_a_file_outside_the_folder_is_seen(tmp_path):
     for count in (1, 2):
         (tmp_path / "asked.csv").write_text("user,item\n" + "1,1\n" * count)
         assert len(features.read(options, False).data.test) == count
+
+
+def test_the_exported_folds_have_the_ids_as_typed(tmp_path):
+    users = ["=a", "@b", "7.0", "-c", "+1e"]
+    train = pd.DataFrame({"user": users * 4, "item": sorted("wxyz" * 5), "rating": range(20)})
+    (tmp_path / "data").mkdir()
+    train.to_csv(tmp_path / "data" / "train.csv", index=False)
+    run(tmp_path, until=Stage.FEATURES)
+    assert pd.read_csv(tmp_path / "out/build/folds.csv", dtype=str).user.tolist() == users * 4
+
+
+def test_a_run_of_the_history_repeats_its_column_settings_and_seed(tmp_path):
+    data, out = tmp_path / "data", tmp_path / "out"
+    write_data(data)
+    ignoring = '[[sides]]\nfile = "users.csv"\nkeys.user = "user"\ntypes.fan = "ignored"'
+    (data / "competition.toml").write_text(ignoring)
+    run(tmp_path, RIDGE, seed=3)
+    first = (out / "submissions" / "submission.csv").read_bytes()
+    (data / "competition.toml").unlink()
+    run(tmp_path, RIDGE, seed=3)
+    assert (out / "submissions" / "submission.csv").read_bytes() != first
+    again = (
+        "run",
+        data,
+        "--out",
+        out,
+        "--until",
+        "submission",
+        "--preset",
+        out / "history/run-0001.toml",
+    )
+    assert "Fits: 0 to run" in command(*again)
+    assert (out / "submissions" / "submission.csv").read_bytes() == first
+    write_data(data, seed=1)
+    assert "number: fan, age" in command(*again)

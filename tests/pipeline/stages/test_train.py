@@ -7,7 +7,9 @@ import pytest
 
 from ratecraft.features.encoding.encoder import Encoder, context
 from ratecraft.models.gaussian.content import Ridge
+from ratecraft.models.sgd.factorisation import MF
 from ratecraft.pipeline import members
+from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.evaluation.metrics import RMSE
 from ratecraft.pipeline.execution.workers import Workers
 from ratecraft.pipeline.members.base import Setup
@@ -19,6 +21,7 @@ from ratecraft.pipeline.validation import folds
 from ratecraft.pipeline.validation.known_ratings import KnownRatings
 from ratecraft.pipeline.validation.problem import Problem
 from tests import planted
+from tests.pipeline import contest
 
 DATA, TRUTH = planted.dataset("user", "item", "praise", "mood")
 
@@ -66,9 +69,7 @@ def test_with_shuffled_ratings_nothing_beats_the_mean(problem, tmp_path):
     models = train(replace(problem, ratings=ratings), kinds, tmp_path)
     predictions = {model.name: model.out_of_fold for model in models}
     segment = KnownRatings.out_of_fold(problem).segment
-    _, blended = blending.fit_weights(
-        predictions, ratings, segment, problem.folds.parts, DATA.scale
-    )
+    _, blended = blending.fit_weights(predictions, ratings, segment, problem.folds.parts)
     for each in (*predictions.values(), blended):
         assert RMSE.score(each, ratings) > 0.997 * ratings.std()
 
@@ -89,3 +90,14 @@ def test_a_folds_models_share_one_gaussian_fit_and_lose_nothing(problem, tmp_pat
         assert np.array_equal(together.out_of_fold, expected.out_of_fold)
         assert np.array_equal(together.test, expected.test)
     assert len(calls) == len(problem.folds) + 1
+
+
+@pytest.mark.parametrize("fault", [lambda *_: 1 / 0, lambda _, rows: np.full(len(rows), np.nan)])
+def test_a_failing_model_is_named_and_does_not_cost_the_entry(tmp_path, monkeypatch, capsys, fault):
+    monkeypatch.setattr(MF, "_predict", fault)
+    results = contest.run(tmp_path, 'mf = {}\nfm = {}\n[blend]\nmembers = ["mf", "fm"]')
+    assert results.blended.blend.used() == ["fm"]
+    assert "Model mf failed" in capsys.readouterr().out
+    assert (tmp_path / "out" / "submissions" / "submission.csv").exists()
+    with pytest.raises(UserError, match=r"mf failed .* No other model is left"):
+        contest.run(tmp_path, "mf = {}")
