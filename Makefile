@@ -4,7 +4,7 @@ PYTHON ?= python3
 OUT ?= .
 
 # Values reach commands through the environment, unexpanded, so any text is safe in them.
-SETTINGS := DATA OUT PRESET JOBS SEED SPLIT SCHEDULER ROWS TO TOP MINUTES SECTIONS
+SETTINGS := DATA OUT PRESET JOBS SEED SPLIT SCHEDULER FEATURES ROWS TO TOP MINUTES SECTIONS
 $(foreach name,$(SETTINGS),$(eval export ARG_$(name) := $$(value $(name))))
 unexport $(SETTINGS)
 MAKEOVERRIDES :=
@@ -16,7 +16,8 @@ option = $(if $(ARG_$2),--$1="$$ARG_$2")
 RATECRAFT := .venv/bin/ratecraft
 FOLDER := $(call option,out,OUT)
 RUN := $(FOLDER) $(call option,preset,PRESET) $(call option,split,SPLIT) \
-	$(call option,jobs,JOBS) $(call option,seed,SEED) $(call option,scheduler,SCHEDULER)
+	$(call option,jobs,JOBS) $(call option,seed,SEED) $(call option,scheduler,SCHEDULER) \
+	$(call option,features,FEATURES)
 SOURCE := -- $(call given,DATA)
 
 comma := ,
@@ -56,7 +57,7 @@ tune: setup .venv/with-tune ## Search for better settings for MINUTES, and write
 predict: setup ## Score the file ROWS into the file TO, with the saved models
 	@$(if $(and $(ARG_ROWS),$(ARG_TO)),,$(error Give both files: make predict ROWS=new.csv TO=scored.csv))
 	@$(RATECRAFT) predict $(FOLDER) $(call option,to,TO) $(call option,preset,PRESET) \
-		-- $(call given,ROWS)
+		$(call option,features,FEATURES) -- $(call given,ROWS)
 
 emi: setup ## Download the EMI data with your Kaggle client, and run on it
 	@$(RATECRAFT) download emi

@@ -9,9 +9,11 @@ ordered  ordered ``Categorical`` of text
 list     object, each cell a tuple of text (empty for missing)
 date     ``datetime64``
 ======== =====================================================
+
+Columns that no model is given are kept as ``ignored``, as numbers or text, for users' own features.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pandas as pd
 
@@ -30,6 +32,7 @@ class SideTable:
     keys: tuple[str, ...]
     ids: pd.DataFrame
     values: pd.DataFrame
+    ignored: pd.DataFrame = field(default_factory=pd.DataFrame)
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,7 @@ class Ratings:
 
     roles: pd.DataFrame
     values: pd.DataFrame
+    ignored: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     def __len__(self) -> int:
         return len(self.roles)

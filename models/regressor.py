@@ -1,12 +1,13 @@
 """Any scikit-learn regressor as a rating model, over a table of numbers without gaps."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
+from sklearn.base import ClassifierMixin, clone
 from sklearn.linear_model import Ridge
 
 from ratecraft.features.rows import Rows
@@ -25,11 +26,15 @@ class Regressor(RatingModel):
     The table has a shrunken offset and a log count for the item, the user, and the user within
     the group, then the time and the side columns, and with ``ids`` the id codes. A training row's
     offsets come from other rows, so the regressor never sees a rating inside its own inputs.
+    With ``categories``, each category is one column. With ``probabilities``, a classifier's
+    prediction is the mean rating under them.
     """
 
     regressor: Any = None
     ids: bool = False
     seed: int = 0
+    categories: bool = False
+    probabilities: bool = True
 
     def _fit(self, rows: Rows, target: np.ndarray) -> None:
         rated = ~np.isnan(target)
@@ -38,7 +43,7 @@ class Regressor(RatingModel):
         self.columns_ = fullest_columns(rows, min(MOST_SIDE_COLUMNS, MOST_CELLS // len(rows)))
         self.clock_ = None
         if rows.time is not None and np.isfinite(rows.time).any():
-            self.clock_ = float(np.nanmean(rows.time)), float(np.nanstd(rows.time)) or 1.0
+            self.clock_ = (float(np.nanmean(rows.time)), float(np.nanstd(rows.time)) or 1.0)
         codes = self._codes(rows)
         self.lookups_ = _lookups(codes, target, np.ones(len(rows), bool))
         pair, pairs = pd.factorize(rows.pair)
@@ -48,15 +53,31 @@ class Regressor(RatingModel):
             own = inner == fold
             for name, (role, values) in _lookups(codes, target, ~own).items():
                 learned[name][own] = values[codes[role][0][own]]
-        self.regressor_ = clone(Ridge() if self.regressor is None else self.regressor, safe=False)
-        # Rounding undoes the standardising exactly, so that whole ratings stay whole.
-        ratings = np.round(self.mean_ + self.spread_ * target, 9 - int(np.log10(self.spread_)))
-        self.regressor_.fit(self._table(rows, learned), ratings)
+        self._train(rows, learned | self._facts(rows), target)
 
     def _predict(self, rows: Rows) -> np.ndarray:
         codes = self._codes(rows)
         learned = {name: values[codes[role][0]] for name, (role, values) in self.lookups_.items()}
-        predictions = np.asarray(self.regressor_.predict(self._table(rows, learned)), np.float64)
+        return self._ask(rows, learned | self._facts(rows))
+
+    def _train(self, rows: Rows, numbers: dict[str, np.ndarray], target: np.ndarray) -> None:
+        self.regressor_ = clone(Ridge() if self.regressor is None else self.regressor, safe=False)
+        # Rounding undoes the standardising exactly, so that whole ratings stay whole.
+        ratings = np.round(self.mean_ + self.spread_ * target, 9 - int(np.log10(self.spread_)))
+        self.levels_ = None
+        if self.probabilities and hasattr(self.regressor_, "predict_proba"):
+            self.levels_, classes = np.unique(ratings, return_inverse=True)
+            ratings = classes if (self.levels_ % 1).any() else ratings  # 3.5 is no class
+        elif self.probabilities and isinstance(self.regressor_, ClassifierMixin):
+            raise SettingError("a classifier is scored on predict_proba, which this one lacks")
+        self.regressor_.fit(self._table(rows, numbers), ratings)
+
+    def _ask(self, rows: Rows, numbers: dict[str, np.ndarray]) -> np.ndarray:
+        table = self._table(rows, numbers)
+        if self.levels_ is None:
+            predictions = np.asarray(self.regressor_.predict(table), np.float64)
+        else:
+            predictions = np.asarray(self.regressor_.predict_proba(table)) @ self.levels_
         if predictions.size != len(rows):
             raise SettingError(f"predict gave {predictions.size:,} values for {len(rows):,} rows")
         return self._standardised(predictions.ravel())
@@ -68,22 +89,40 @@ class Regressor(RatingModel):
             codes["user_group"] = found, len(self.visits_) + 1
         return codes
 
-    def _table(self, rows: Rows, learned: dict[str, np.ndarray]) -> pd.DataFrame:
-        front = dict(learned)
+    def _facts(self, rows: Rows) -> dict[str, np.ndarray]:
+        """The time and the side columns."""
+        facts = {}
         if self.clock_ and rows.time is not None:
-            front["time"] = np.nan_to_num((rows.time - self.clock_[0]) / self.clock_[1])
-        names = [*front]
-        for block, chosen in zip(rows.blocks, self.columns_, strict=True):
-            for column in chosen:  # LightGBM, for one, refuses punctuation in names
-                name = re.sub(r"\W+", "_", f"{block.name} {block.columns[column]}").strip("_")
-                while name in (*names, "user", "item", "group"):
-                    name += "_"
-                names.append(name)
-        cells = [values[:, None] for values in front.values()] + dense(rows, self.columns_)
-        table = pd.DataFrame(np.hstack(cells, dtype=np.float32), columns=names, copy=False)
-        if self.ids:
-            table = table.assign(user=rows.user, item=rows.item, group=rows.group)
-        return table
+            facts["time"] = np.nan_to_num((rows.time - self.clock_[0]) / self.clock_[1])
+        for block, chosen, cells in zip(
+            rows.blocks, self.columns_, dense(rows, self.columns_), strict=True
+        ):
+            for column, values in zip(chosen, cells.T, strict=True):
+                if not (self.categories and block.kinds[column] == "level"):
+                    facts[f"{block.name} {block.columns[column]}"] = values
+        return facts
+
+    def _table(self, rows: Rows, numbers: dict[str, np.ndarray]) -> pd.DataFrame:
+        ids = {"user": rows.user, "item": rows.item, "group": rows.group}
+        given = [(name, values.astype(np.float32, copy=False)) for name, values in numbers.items()]
+        columns: dict[str, Any] = {}
+        for label, values in (*given, *(_categories(rows) if self.categories else ())):
+            name = re.sub(r"\W+", "_", label).strip("_")  # LightGBM, for one, refuses punctuation
+            while name in columns or name in ids:
+                name += "_"
+            columns[name] = values
+        return pd.DataFrame(columns | (ids if self.ids else {}))
+
+
+def _categories(rows: Rows) -> Iterator[tuple[str, Any]]:
+    """Each one-hot category as a single column again."""
+    for block in rows.blocks:
+        levels = block.of_kind("level")
+        for source in dict.fromkeys(block.sources[column] for column in levels):
+            own = [column for column in levels if block.sources[column] == source]
+            codes = (block.matrix[:, own] @ np.arange(1, len(own) + 1)).astype(int) - 1
+            names = [block.columns[column].removeprefix(f"{source}: ") for column in own]
+            yield (f"{block.name} {source}", pd.Categorical.from_codes(codes[block.index], names))
 
 
 def fullest_columns(rows: Rows, most: int) -> list[np.ndarray]:

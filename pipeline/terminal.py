@@ -2,7 +2,7 @@
 
 from rich.console import Console
 
-console = Console(markup=False, highlight=False, emoji=False)
+console = Console(markup=False, highlight=False, emoji=False, force_jupyter=False)
 
 
 def printable(text: str) -> str:

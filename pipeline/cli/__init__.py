@@ -12,7 +12,7 @@ from contextlib import suppress
 import typer
 
 from ratecraft.pipeline.cli import data, results, training
-from ratecraft.pipeline.errors import UserError
+from ratecraft.pipeline.errors import UserError, explained
 from ratecraft.pipeline.terminal import printable
 
 THREAD_VARIABLES = (
@@ -21,7 +21,6 @@ THREAD_VARIABLES = (
     "OPENBLAS_NUM_THREADS",
     "VECLIB_MAXIMUM_THREADS",
 )
-RESUME = "run the command again: finished fits are kept."
 
 app = typer.Typer(
     help="Ratings and side tables in; a validated leaderboard, a report and a submission out.",
@@ -56,18 +55,9 @@ def _status() -> int:
     except SystemExit as leaving:
         return leaving.code if isinstance(leaving.code, int) else int(bool(leaving.code))
     except (UserError, OSError, MemoryError) as error:
-        print(f"Error: {printable(_message(error))}", file=sys.stderr)
+        print(f"Error: {printable(explained(error))}", file=sys.stderr)
         return 2
     except Exception:
         traceback.print_exc()
         return 1
     return 0
-
-
-def _message(error: Exception) -> str:
-    if isinstance(error, MemoryError):
-        return f"Out of memory. Lower --jobs, or choose --preset fast, and {RESUME}"
-    if isinstance(error, OSError) and error.filename:
-        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-        return f"{error.filename}: {error.strerror}." + f" Make room, and {RESUME}" * full
-    return str(error)

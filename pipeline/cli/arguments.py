@@ -20,13 +20,11 @@ def share(value: float | None) -> float | None:
 Data = Annotated[
     Path | None,
     typer.Argument(
-        help="A folder, an archive or a competition.toml. Without it, the demo.",
-        callback=with_home,
+        help="A folder, an archive or a competition.toml. Without it, the demo.", callback=with_home
     ),
 ]
 Out = Annotated[
-    Path,
-    typer.Option(help="The folder for build/, reports/ and submissions/.", callback=with_home),
+    Path, typer.Option(help="The folder for build/, reports/ and submissions/.", callback=with_home)
 ]
 Preset = Annotated[
     str,
@@ -39,4 +37,8 @@ Seed = Annotated[int, SEED]
 Scheduler = Annotated[
     str | None,
     typer.Option(metavar="ADDRESS", help="Run the fits on this Dask cluster, as tcp://host:8786."),
+]
+Features = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="A Python file of your own features.", callback=with_home),
 ]

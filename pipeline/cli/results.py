@@ -5,11 +5,8 @@ from typing import Annotated
 
 import typer
 
-from ratecraft.pipeline.cli.arguments import (
-    Out,
-    share,
-    with_home,
-)
+from ratecraft.pipeline.cli.arguments import Features, Out, share, with_home
+from ratecraft.pipeline.settings.options import Options
 from ratecraft.pipeline.terminal import say
 
 app = typer.Typer()
@@ -36,11 +33,14 @@ def predict(
         str | None,
         typer.Option(help="The run's preset, if it has models of your own.", callback=with_home),
     ] = None,
+    features: Features = None,
 ) -> None:
     """Score new rows with the models that a run saved."""
     from ratecraft.pipeline.commands.predict import predict
 
-    predict(rows, side or [], out, to, interval, preset)
+    predict(
+        rows, side or [], to, interval, Options(out=out, preset=preset or "", features=features)
+    )
 
 
 @app.command()

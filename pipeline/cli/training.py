@@ -8,6 +8,7 @@ import typer
 from ratecraft.pipeline.cli.arguments import (
     SEED,
     Data,
+    Features,
     Jobs,
     Out,
     Preset,
@@ -31,13 +32,14 @@ def run(
     seed: Annotated[int | None, SEED] = None,
     until: Annotated[Stage, typer.Option(help="Stop after this stage.")] = Stage.REPORT,
     scheduler: Scheduler = None,
+    features: Features = None,
 ) -> None:
     """Train, blend, and write a leaderboard, a submission and a report."""
     from ratecraft.pipeline.commands.run import run
     from ratecraft.pipeline.settings.preset import load
 
     seed = load(preset).record.seed if seed is None else seed
-    run(Options(data, out, preset, split, jobs, seed, until, scheduler))
+    run(Options(data, out, preset, split, jobs, seed, until, scheduler, features))
 
 
 @app.command()
@@ -57,11 +59,16 @@ def rank(
     jobs: Jobs = None,
     seed: Seed = 0,
     scheduler: Scheduler = None,
+    features: Features = None,
 ) -> None:
     """Recommend items to every user, and order the test file's pairs."""
     from ratecraft.pipeline.ranking import track
 
-    track.run(Options(data, out, preset, split, jobs, seed, scheduler=scheduler), top, relevant)
+    track.run(
+        Options(data, out, preset, split, jobs, seed, scheduler=scheduler, features=features),
+        top,
+        relevant,
+    )
 
 
 @app.command()
@@ -88,11 +95,12 @@ def tune(
     jobs: Jobs = None,
     seed: Seed = 0,
     scheduler: Scheduler = None,
+    features: Features = None,
 ) -> None:
     """Search for better settings and write them as a preset. Run it again to go on."""
     from ratecraft.pipeline.commands.tune import tune
 
-    options = Options(data, out, preset, split, jobs, seed, scheduler=scheduler)
+    options = Options(data, out, preset, split, jobs, seed, scheduler=scheduler, features=features)
     tune(options, model or [], 60 * minutes, trials, to or out / "tuned.toml")
 
 

@@ -1,49 +1,47 @@
 """``ratecraft predict``: new rows, scored by the saved run."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from ratecraft.features.encoding.encoder import Encoder
+from ratecraft.features.rows import Rows
 from ratecraft.features.tables import Ratings
+from ratecraft.pipeline.competition.submission import SubmissionForm
 from ratecraft.pipeline.datasets import loading
+from ratecraft.pipeline.engineering import functions
 from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.reading.ids import among
 from ratecraft.pipeline.saved import run as saved
 from ratecraft.pipeline.settings import preset as presets
+from ratecraft.pipeline.settings.options import Options
 from ratecraft.pipeline.store import files
-from ratecraft.pipeline.store.archive import DamagedError
 from ratecraft.pipeline.store.ledger import Ledger
 from ratecraft.pipeline.terminal import say
 
 
+class Scored(NamedTuple):
+    final: np.ndarray
+    rows: Rows
+    form: SubmissionForm
+
+
 def predict(
-    asked: Path,
-    sides: Sequence[Path],
-    out: Path,
-    to: Path,
-    level: float | None = None,
-    preset: str | None = None,
+    asked: Path, sides: Sequence[Path], to: Path, level: float | None, options: Options
 ) -> None:
     """Score the rows of ``asked``, with any further side rows, and write them as a submission.
 
     With ``level``, two more columns give an interval that holds that share of ratings.
     """
-    ledger = Ledger(out)
+    ledger = Ledger(options.out)
     if not ledger.may_predict_to(to):
         raise UserError(f"{to} exists, and is not a file of predict's. Give --to another name.")
-    try:
-        run = saved.load(out)
-        ratings, form = loading.read_rows(asked, run.schema)
-        encoder = run.encoder.extended([loading.read_side(path, run.schema) for path in sides])
-        rows = encoder.encode(ratings)
-        with threadpool_limits(1):
-            final = run.predict(rows, presets.load(preset) if preset else None)
-    except DamagedError:
-        path = out / saved.PATH
-        raise UserError(f"{path} is damaged. Use `ratecraft run` to write it again.") from None
+    run = saved.load(options.out)
+    final, rows, form = scored(run, asked, sides, options)
     known = run.known.of(rows)
     ends = run.intervals.around(final, rows, known, level) if level else None
     content = form.render(final, run.scale, ends)
@@ -53,8 +51,23 @@ def predict(
     say(
         f"Predicted {len(rows):,} rows into {to}, with the models of {run.schema.name}.",
         f"Rows without a training rating of their user: {users:.1%}; of their item: {items:.1%}.",
-        *_strangers(ratings, encoder),
     )
+
+
+def scored(run: saved.SavedRun, asked: Path, sides: Sequence[Path], options: Options) -> Scored:
+    """The only code that is run is that of the ``preset`` and ``features`` among the options."""
+    preset = presets.load(options.preset) if options.preset else None
+    ratings, form = loading.read_rows(asked, run.schema)
+    more = [loading.read_side(path, run.schema) for path in sides]
+    encoder = run.encoder.extended(more)
+    rows = shown = encoder.encode(ratings)
+    say(*_strangers(ratings, encoder))
+    if run.engineered and run.engineered.code.codes:
+        own = functions.load(options.features or (preset and preset.features) or [])
+        block = run.engineered.block(own, run.engineered.frames.extended(more), ratings)
+        shown = replace(rows, blocks=(*rows.blocks, block))
+    with saved.intact(options.out), threadpool_limits(1):
+        return Scored(run.predict(shown, preset), rows, form)
 
 
 def _strangers(ratings: Ratings, encoder: Encoder) -> Iterator[str]:

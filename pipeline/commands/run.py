@@ -13,6 +13,7 @@ from ratecraft.pipeline.evaluation.history import History, Run
 from ratecraft.pipeline.execution.workers import Workers
 from ratecraft.pipeline.saved import run as saved
 from ratecraft.pipeline.settings.options import Options, Stage
+from ratecraft.pipeline.stages import out_of_fold
 from ratecraft.pipeline.stages.blend import blend
 from ratecraft.pipeline.stages.features import export_folds, prepare
 from ratecraft.pipeline.stages.postprocess import postprocess
@@ -57,6 +58,7 @@ def run(options: Options) -> Results | None:
             return None
 
         results = Results(features, models, blended, postprocess(features, models, blended))
+        cache.refresh(out / out_of_fold.PATH, results.key, lambda: out_of_fold.write(results, out))
         if until is not Stage.POSTPROCESS:
             submit(results, out)
             cache.refresh(

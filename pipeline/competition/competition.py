@@ -76,7 +76,7 @@ def read_competition(source: Source, split: str | None, tell: Listener = dict) -
     tell(name=name, test=files.test)
 
     rated = _read_ratings(source, files, tell)
-    train, test, train_ids, test_ids = rated.train, rated.test, rated.train_ids, rated.test_ids
+    train, test, train_ids, test_ids = (rated.train, rated.test, rated.train_ids, rated.test_ids)
     folder = folder.written_like(train).written_like(test)
     source = replace(source, folder=folder)
     roles = ratings.without_unknown_time(rated.roles, test)
@@ -97,7 +97,7 @@ def read_competition(source: Source, split: str | None, tell: Listener = dict) -
     settled_sides = [part for side in joined for part in side.parts]
     settled_sides.sort(key=lambda part: [each.file for each in side_specs].index(part.file))
     tell(sides=settled_sides)
-    side_tables = tuple(side.built for side in joined if side.built.values.size)
+    side_tables = tuple(side.built for side in joined if len(side.built.ids))
 
     test_ratings = None
     if test:

@@ -7,7 +7,7 @@ from ratecraft.features.tables import ID_ROLES, Ratings
 from ratecraft.pipeline.competition.roles import is_filled
 from ratecraft.pipeline.competition.schema import SettledRoles, SettledTrain
 from ratecraft.pipeline.errors import UserError
-from ratecraft.pipeline.reading.columns import resolve_types, typed_columns
+from ratecraft.pipeline.reading.columns import ignored_columns, resolve_types, typed_columns
 from ratecraft.pipeline.reading.dates import is_day_first, read_times
 from ratecraft.pipeline.reading.ids import read_ids, split_pairs
 from ratecraft.pipeline.reading.names import ROLE_NAMES, likeliest
@@ -86,7 +86,7 @@ def build_rows(
         if dated is not None and len(size) and (size.max() < 1e5 if dated else size.min() > 1e8):
             table.reject(~np.isnan(times), time, f"is not written like the times in {spec.file}")
         ids = ids.assign(time=times)
-    return Ratings(ids, typed_columns(table, spec, day_first))
+    return Ratings(ids, typed_columns(table, spec, day_first), ignored_columns(table, spec))
 
 
 def is_dated(rows: Ratings) -> bool | None:

@@ -1,6 +1,6 @@
 """Reading side tables: one typed row for each key."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
@@ -11,13 +11,10 @@ from ratecraft.pipeline.competition.layout import Layout
 from ratecraft.pipeline.competition.schema import SettledSide
 from ratecraft.pipeline.competition.source import Source
 from ratecraft.pipeline.errors import UserError
-from ratecraft.pipeline.reading.columns import resolve_types, typed_columns
+from ratecraft.pipeline.reading.columns import ignored_columns, resolve_types, typed_columns
 from ratecraft.pipeline.reading.folder import Folder
 from ratecraft.pipeline.reading.ids import NO_ID, among, canonical, check_notation, read_ids
-from ratecraft.pipeline.reading.names import (
-    TITLE_NAMES,
-    likeliest,
-)
+from ratecraft.pipeline.reading.names import TITLE_NAMES, likeliest
 from ratecraft.pipeline.reading.table import Table
 from ratecraft.pipeline.settings.description import Side, plain
 
@@ -44,7 +41,7 @@ def read_sides(
 ) -> list[ReadSide]:
     done: list[ReadSide] = []
     for group in _joined(source.folder, sides):
-        files, (first, *others) = [table for table, _ in group], [side for _, side in group]
+        files, (first, *others) = ([table for table, _ in group], [side for _, side in group])
         table = reduce(Table.followed_by, files)
         if "group" in first.keys and "group" not in known:
             raise UserError(f"{table.name} is keyed by group, but no column has that role.")
@@ -124,13 +121,13 @@ def build_side(table: Table, side: SettledSide, layout: Layout) -> tuple[SideTab
         values = cleaning.values(table, side)
     else:
         values = typed_columns(table, side, side.day_first)
-    built = SideTable(side.name, tuple(keys), ids, values)
+    built = SideTable(side.name, tuple(keys), ids, values, ignored_columns(table, side))
     if not ids.duplicated().any():
         return built, table
     _check_repeats(table, built, side)
     kept = np.flatnonzero(~ids.duplicated())
-    ids, values = (frame.iloc[kept].reset_index(drop=True) for frame in (ids, values))
-    return replace(built, ids=ids, values=values), table.take(kept)
+    frames = (frame.iloc[kept].reset_index(drop=True) for frame in (ids, values, built.ignored))
+    return SideTable(side.name, built.keys, *frames), table.take(kept)
 
 
 def _check_repeats(table: Table, built: SideTable, side: Side) -> None:

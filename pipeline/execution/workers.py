@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.util import find_spec
+from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 import joblib
@@ -41,6 +42,7 @@ class Workers:
         if not waiting:
             return results
         with _bars() as bars:
+            start = monotonic()
             counts = Counter(task.label for task in waiting)
             bar = {label: bars.add_task(label, total=count) for label, count in counts.items()}
 
@@ -49,6 +51,8 @@ class Workers:
                 # Reading it back leaves saved models on disk, as in a resumed run.
                 results[task.entry] = self.cache.get(task.entry, task.returns)
                 bars.advance(bar[task.label])
+                if bars.disable and bars.tasks[bar[task.label]].finished:  # as in a notebook
+                    say(f"  {task.label}: done after {monotonic() - start:.0f} s")
 
             if self.scheduler:
                 self._cluster.execute(waiting, data, report)
@@ -76,4 +80,5 @@ def _bars() -> progress.Progress:
         progress.TimeElapsedColumn(),
         console=console,
         refresh_per_second=2,
+        disable=not console.is_terminal,
     )

@@ -77,15 +77,16 @@ class Member(ABC):
     files: tuple[Path, ...] = ()
     search_space: SearchSpace = {}  # noqa: RUF012
     is_baseline = False
+    reads_sides = True
     shares_work = False  # with other such members on the same fold
     needs_training_data = False  # to predict from the saved run
 
     def __init__(self, name: str, spec: ModelSpec, setup: Setup) -> None:
         self.name, self.spec = name, spec
 
-    def plan(self, folds: int) -> dict[int | None, bool]:
+    def plan(self, problem: Problem) -> dict[int | None, bool]:
         """The folds to fit, ``None`` being all ratings, and whether each fit is a final one."""
-        return dict.fromkeys(range(folds), False) | {None: True}
+        return dict.fromkeys(range(len(problem.folds)), False) | {None: True}
 
     @abstractmethod
     def fit(self, problem: Problem, fold: int | None, final: bool) -> Fit:

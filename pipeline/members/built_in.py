@@ -50,12 +50,14 @@ class BuiltIn(Member):
         self.settings = self.model.get_params(deep=False)
         self.key = digest(code.of(KINDS[spec.kind].module, __name__), spec.kind, self.settings)
         self.cost, self.search_space = KINDS[spec.kind].cost, self.model.search_space
-        self.is_baseline, self.shares_work = spec.kind == "mean", self.model.uses_gaussian
+        self.reads_sides = self.settings.get("blocks", []) != []
+        self.is_baseline, self.shares_work = (spec.kind == "mean", self.model.uses_gaussian)
 
-    def plan(self, folds: int) -> dict[int | None, bool]:
-        if self.model.reads_new_ratings and folds >= FEWEST_FOLDS_TO_REUSE:
+    def plan(self, problem: Problem) -> dict[int | None, bool]:
+        folds, reusable = len(problem.folds), self.model.reads_new_ratings
+        if reusable and folds >= FEWEST_FOLDS_TO_REUSE and not problem.varies_by_fold:
             return dict.fromkeys(range(folds), True)
-        return super().plan(folds)
+        return super().plan(problem)
 
     def fit(self, problem: Problem, fold: int | None, final: bool) -> Fit:
         try:
@@ -71,13 +73,13 @@ class BuiltIn(Member):
 
     def _fit(self, problem: Problem, fold: int | None, final: bool) -> Fit:
         """Test rows are predicted from the saved form, exactly as ``ratecraft predict`` will."""
-        model = clone(self.model).fit(problem.rows, problem.visible(fold))
+        model = clone(self.model).fit(problem.shown(fold), problem.visible(fold))
         held_out = None if fold is None else model.predict(problem.held_out(fold))
         curve = tuple(model.curve_)
         if not final:
             return Fit(held_out, curve=curve)
         if fold is not None:
-            model = model.with_ratings(problem.rows, problem.visible(None))
+            model = model.with_ratings(problem.shown(None), problem.visible(None))
         saved = archive.pack(model.learned())
         del model
         return Fit(held_out, _restored(self.model, saved).predict(problem.test), saved, curve=curve)

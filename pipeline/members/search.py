@@ -1,11 +1,13 @@
 """The search for one model's settings: its trials so far, kept in the history, and the next."""
 
+import warnings
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from math import isclose
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ratecraft.models.base import SearchSpace
+from ratecraft.pipeline.settings.preset import as_range
 from ratecraft.pipeline.store import archive, files, migration
 
 RANDOM_TRIALS = 5
@@ -29,7 +31,9 @@ class Search:
     same is carried on, and of the others the best settings are tried first.
     """
 
-    def __init__(self, name: str, space: SearchSpace, folder: Path, key: str) -> None:
+    def __init__(
+        self, name: str, space: Mapping[str, Sequence[Any]], folder: Path, key: str
+    ) -> None:
         self.name, self.space, self.path = name, space, folder / f"{name}-{key}.pack"
         self.trials = _stored(self.path)
         others = sorted(set(folder.glob(f"{name}-{'?' * len(key)}.pack")) - {self.path})
@@ -69,14 +73,8 @@ class Search:
             if settings not in tried:
                 return [settings]
         import optuna
-        from optuna.distributions import FloatDistribution, IntDistribution
 
-        ranges = {
-            setting: IntDistribution(low, high, log=spacing == "log")
-            if isinstance(low, int) and isinstance(high, int)
-            else FloatDistribution(low, high, log=spacing == "log")
-            for setting, (low, high, spacing) in self.space.items()
-        }
+        ranges = {setting: _distribution(values) for setting, values in self.space.items()}
         optuna.logging.set_verbosity(optuna.logging.WARNING)
         sampler = optuna.samplers.TPESampler(n_startup_trials=RANDOM_TRIALS, seed=seed + len(tried))
         study = optuna.create_study(sampler=sampler)
@@ -88,19 +86,35 @@ class Search:
         asked = [study.ask(dict(ranges)).params for _ in range(count)]
         return [{name: self._short(name, value) for name, value in a.items()} for a in asked]
 
-    def _short(self, setting: str, value: float) -> float:
-        low, high, _ = self.space[setting]
-        rounded = float(min(max(float(f"{value:.3g}"), low), high))
-        return value if isinstance(value, int) else rounded
+    def _short(self, setting: str, value: Any) -> Any:
+        if not (isinstance(value, float) and (ends := as_range(self.space[setting]))):
+            return value
+        return float(min(max(float(f"{value:.3g}"), ends[0]), ends[1]))
 
     def _in_space(self, trials: list[Trial]) -> bool:
         return bool(trials) and all(
             trial.settings.keys() == self.space.keys()
-            and all(
-                low <= trial.settings[key] <= high for key, (low, high, _) in self.space.items()
-            )
+            and all(_allows(values, trial.settings[key]) for key, values in self.space.items())
             for trial in trials
         )
+
+
+def _allows(values: Sequence[Any], value: Any) -> bool:
+    if ends := as_range(values):
+        return type(value) in (int, float) and ends[0] <= value <= ends[1]
+    return value in values
+
+
+def _distribution(values: Sequence[Any]) -> Any:
+    from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
+
+    if not (ends := as_range(values)):
+        with warnings.catch_warnings(action="ignore"):  # of lists, which Optuna could not store
+            return CategoricalDistribution(values)
+    low, high, spacing = ends
+    if isinstance(low, int) and isinstance(high, int):
+        return IntDistribution(low, high, log=spacing == "log")
+    return FloatDistribution(low, high, log=spacing == "log")
 
 
 def _stored(path: Path) -> list[Trial]:

@@ -14,6 +14,7 @@ from ratecraft.features.digest import digest
 from ratecraft.features.rows import Rows
 from ratecraft.models.base import RatingModel, SettingError
 from ratecraft.models.regressor import Regressor
+from ratecraft.models.second_stage.regressor import ContextRegressor
 from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.members import user_code
 from ratecraft.pipeline.members.base import Fit, Member, SavedMember, Setup, Training
@@ -22,6 +23,8 @@ from ratecraft.pipeline.store import code, migration
 from ratecraft.pipeline.store.archive import Packed
 from ratecraft.pipeline.terminal import say
 from ratecraft.pipeline.validation.problem import Problem
+
+VERSION = 2  # in version 1, a classifier gave hard labels
 
 
 class UserClass(Member):
@@ -37,16 +40,18 @@ class UserClass(Member):
             self.files, self.checksums = _sources(spec), _checksums(name, spec)
         self.model = _as_rating_model(made, spec, setup.seed)
         self.settings = spec.settings | {"ids": spec.ids, "checksum": self.checksums["code"][:8]}
+        self.settings |= {"inputs": spec.inputs} if spec.inputs else {}
         self.key = digest(
             code.product(), code.of(__name__, Regressor.__module__), self.checksums, setup.seed
         )
+        self.shares_work = self.model.uses_gaussian
         self.search_space = getattr(made, "search_space", {})
 
     def fit(self, problem: Problem, fold: int | None, final: bool) -> Fit:
         with _blamed(self.name, self.spec):
             model = clone(self.model)
             try:
-                model.fit(problem.rows, problem.visible(fold))
+                model.fit(problem.shown(fold), problem.visible(fold))
             except SettingError as error:
                 raise UserError(f"Model {self.name}: {error}.") from None
             held_out = None if fold is None else model.predict(problem.held_out(fold))
@@ -57,7 +62,7 @@ class UserClass(Member):
             return fit
 
     def save(self, fits: tuple[Packed, ...]) -> SavedMember:
-        return SavedMember(self.spec.origin, checksums=self.checksums)
+        return SavedMember(self.spec.origin, version=VERSION, checksums=self.checksums)
 
     @staticmethod
     def predict(
@@ -77,7 +82,9 @@ class UserClass(Member):
                     "in the blend may no longer be right. Use `ratecraft run` first."
                 )
             say(f"Fitting {name} again, as your own models are not stored.")
-            model = _as_rating_model(_make(name, spec, training.seed), spec, training.seed)
+            model = _as_rating_model(
+                _make(name, spec, training.seed), spec, training.seed, saved.version
+            )
             model.fit(training.rows, training.ratings)
             return model.predict(rows)
 
@@ -86,8 +93,11 @@ def _blamed(name: str, spec: ModelSpec) -> AbstractContextManager[None]:
     return user_code.blamed(f"Model {name}", Path(spec.found_in))
 
 
-def _as_rating_model(made: Any, spec: ModelSpec, seed: int) -> RatingModel:
-    return made if isinstance(made, RatingModel) else Regressor(made, spec.ids, seed)
+def _as_rating_model(made: Any, spec: ModelSpec, seed: int, version: int = VERSION) -> RatingModel:
+    if isinstance(made, RatingModel):
+        return made
+    adapter = ContextRegressor if "context" in spec.inputs else Regressor
+    return adapter(made, spec.ids, seed, "categories" in spec.inputs, probabilities=version > 1)
 
 
 def _make(name: str, spec: ModelSpec, seed: int) -> Any:
@@ -140,7 +150,7 @@ def _checksums(name: str, spec: ModelSpec) -> dict[str, str]:
 
 
 def _settings_checksum(spec: ModelSpec) -> str:
-    return digest(spec.kind, spec.ids, spec.settings)
+    return digest(spec.kind, spec.ids, spec.settings, *spec.inputs)
 
 
 def _sources(spec: ModelSpec) -> tuple[Path, ...]:

@@ -162,3 +162,20 @@ def _check_categories(table: Table, column: str, count: int) -> None:
             f"{table.name}: {column!r} has {count:,} distinct values; the limit is "
             f'{limits.CATEGORIES:,}. Give it the type "ignored" in competition.toml.'
         )
+
+
+def ignored_columns(table: Table, spec: Columns) -> pd.DataFrame:
+    """Those that ``spec`` ignores and the table has: as numbers where all cells are, else as text."""
+    values = {}
+    for name in (
+        name for name, kind in spec.types.items() if kind == "ignored" and table.find(name)
+    ):
+        codes, cells = table.distinct(name)
+        missing = is_missing(cells)
+        tried = cells[~missing].head(SAMPLE)
+        is_number = not is_id_name(name) and np.isfinite(parse_numbers(tried)[0]).all()
+        found = (
+            parse_numbers(cells, table.spec.decimal)[0] if is_number else cells.mask(missing).array
+        )
+        values[name] = found.take(codes)
+    return pd.DataFrame(values, index=pd.RangeIndex(len(table)))

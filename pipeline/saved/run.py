@@ -1,5 +1,7 @@
 """The saved run: one archive with all that is needed to score new rows later."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +11,7 @@ from ratecraft.features.encoding.encoder import Encoder
 from ratecraft.features.rows import Rows
 from ratecraft.models.sharing import sharing
 from ratecraft.pipeline.competition.schema import Schema
+from ratecraft.pipeline.engineering.values import Engineered
 from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.members import ORIGINS
 from ratecraft.pipeline.members.base import SavedMember, Training
@@ -37,6 +40,7 @@ class SavedRun:
     blend: Blend
     strength: float
     intervals: Intervals
+    engineered: Engineered | None = None
 
     def predict(self, rows: Rows, preset: Preset | None = None) -> np.ndarray:
         """``preset`` names the user's own models. No other code is ever run."""
@@ -60,23 +64,35 @@ def save(results: Results, seed: int, out: Path) -> None:
         encoder=features.encoder,
         known=features.known,
         members={model.name: model.saved for model in used},
-        training=Training(problem.rows, problem.visible(None), seed) if refits else None,
+        training=Training(problem.shown(None), problem.visible(None), seed) if refits else None,
         blend=blend,
         strength=results.postprocessed.strength,
         intervals=Intervals.learn(results),
+        engineered=features.engineered,
     )
     with files.replacing(out / PATH) as file:
         archive.dump({"format": FORMAT, "run": run}, file)
 
 
 def load(out: Path) -> SavedRun:
-    """Raises ``DamagedError``, as predicting may, if the file is not as it was written."""
     path = out / PATH
     if not path.is_file():
         raise UserError(f"{path}: no saved run. Use `ratecraft run` first, with the same --out.")
-    match migration.load(path.read_bytes()):  # a later run may replace the file at any time
-        case {"format": int(number)} if number > FORMAT:
-            raise UserError(f"{path} was saved by a later Ratecraft. Upgrade to read it.")
-        case {"format": int(number), "run": run}:
-            return archive.as_type(migration.saved_run(run, number), SavedRun)
-    raise archive.DamagedError("it is no saved run")
+    with intact(out):
+        match migration.load(path.read_bytes()):  # a later run may replace the file at any time
+            case {"format": int(number)} if number > FORMAT:
+                raise UserError(f"{path} was saved by a later Ratecraft. Upgrade to read it.")
+            case {"format": int(number), "run": run}:
+                return archive.as_type(migration.saved_run(run, number), SavedRun)
+        raise archive.DamagedError("it is no saved run")
+
+
+@contextmanager
+def intact(out: Path) -> Iterator[None]:
+    """Models are opened only as they are needed, so damage may show while predicting too."""
+    try:
+        yield
+    except archive.DamagedError:
+        raise UserError(
+            f"{out / PATH} is damaged. Use `ratecraft run` to write it again."
+        ) from None

@@ -1,8 +1,10 @@
 """What a command line asks of a run."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
+from typing import Any
 
 
 class Stage(StrEnum):
@@ -16,7 +18,10 @@ class Stage(StrEnum):
 
 @dataclass(frozen=True)
 class Options:
-    """``data`` is ``None`` for the demo, ``jobs`` for every core, ``scheduler`` for no cluster."""
+    """``data`` is ``None`` for the demo, ``jobs`` for every core, ``scheduler`` for no cluster.
+
+    ``features`` is a file or its functions, and ``settings`` a text in place of competition.toml.
+    """
 
     data: Path | None = None
     out: Path = Path()
@@ -26,3 +31,5 @@ class Options:
     seed: int = 0
     until: Stage = Stage.REPORT
     scheduler: str | None = None
+    features: Path | Sequence[Callable[..., Any]] | None = None
+    settings: str | None = None

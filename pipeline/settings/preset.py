@@ -2,6 +2,8 @@
 
 import os
 import tomllib
+from collections.abc import Sequence
+from math import inf
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -11,8 +13,6 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
-    FiniteFloat,
-    StrictInt,
     StringConstraints,
     ValidationError,
     model_validator,
@@ -34,16 +34,23 @@ STEP_NAMES = (
 RECORD = "record"  # the table that makes a preset file a run of the history
 
 
-def _usable(bounds: tuple[float, float, str]) -> tuple[float, float, str]:
-    low, high, spacing = bounds
-    if low >= high or (spacing == "log" and low <= 0):
-        raise ValueError('needs [low, high, "linear"], or [low, high, "log"] with low above 0')
-    return bounds
+def as_range(values: Sequence[Any]) -> tuple[float, float, str] | None:
+    """Two numbers, perhaps with their spacing, are a range. Any other list is of choices."""
+    if len(values) not in (2, 3) or not all(type(end) in (int, float) for end in values[:2]):
+        return None
+    low, high, *spacing = values
+    spacing = spacing or ["log" if 0 < 100 * low <= high else "linear"]
+    return (low, high, spacing[0]) if isinstance(spacing[0], str) else None
+
+
+def _usable(values: list[Any]) -> list[Any]:
+    low, high, spacing = as_range(values) or (1, len(values), "linear")
+    if not (-inf < low < high < inf and (spacing == "linear" or (spacing == "log" and low > 0))):
+        raise ValueError('needs choices, [low, high], or [low, high, "log"] with low above 0')
+    return values
 
 
 Origin = Literal["built-in", "class", "predictions"]
-Bound = StrictInt | FiniteFloat
-Range = Annotated[tuple[Bound, Bound, Literal["linear", "log"]], AfterValidator(_usable)]
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,59}$")]
 
 
@@ -54,8 +61,8 @@ class _Strict(BaseModel):
 class ModelSpec(BaseModel):
     """A ``[models.NAME]`` table: the model's ``kind``, and then its own settings.
 
-    ``found_in`` is where the files that it names are, ``ids`` gives a user's regressor the id
-    codes as columns, and ``search`` holds the ranges that ``ratecraft tune`` tries.
+    ``found_in`` is where the files that it names are, ``ids`` and ``inputs`` give a user's
+    regressor further columns, and ``search`` holds the values that ``ratecraft tune`` tries.
     """
 
     model_config = ConfigDict(extra="allow", frozen=True)
@@ -63,8 +70,9 @@ class ModelSpec(BaseModel):
     kind: str
     found_in: str = "."
     ids: bool = False
+    inputs: list[Literal["categories", "context"]] = []
     tuned: bool = False
-    search: dict[str, Range] = {}
+    search: dict[str, Annotated[list[Any], AfterValidator(_usable)]] = {}
 
     @property
     def origin(self) -> Origin:
@@ -98,6 +106,7 @@ class Recorded(BaseModel, frozen=True):
 class Preset(_Strict):
     name: str
     record: Recorded = Recorded()
+    features: Path | None = None
     folds: int = Field(5, ge=2, le=100)
     holdout: float | None = Field(None, gt=0, lt=1)
     encoding: Literal["extended", "published"] = "extended"
@@ -131,14 +140,20 @@ def load(name: str) -> Preset:
 def dumps(preset: Preset, folder: Path) -> str:
     """The whole preset as the text of a file in ``folder``, extending no other."""
     tables = preset.model_dump(exclude={"name", RECORD, "models"}, exclude_none=True)
+    if preset.features:
+        tables["features"] = _relative(preset.features, folder)
     tables["models"] = {}
     for name, spec in preset.models.items():
         table = tables["models"][name] = spec.model_dump(exclude_defaults=True)
         if spec.origin != "built-in":
-            table["found_in"] = Path(os.path.relpath(spec.found_in, folder.resolve())).as_posix()
+            table["found_in"] = _relative(spec.found_in, folder)
         else:
             table.pop("found_in", None)
     return tomli_w.dumps(tables)
+
+
+def _relative(path: Path | str, folder: Path) -> str:
+    return Path(os.path.relpath(Path(path).resolve(), folder.resolve())).as_posix()
 
 
 def explain(error: ValidationError) -> str:
@@ -165,6 +180,8 @@ def _read(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
         tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise UserError(f"{path}: not valid TOML: {error}") from None
+    if isinstance(tables.get("features"), str):
+        tables["features"] = (path.parent / tables["features"]).resolve()
     own = tables.get("models")
     for spec in own.values() if isinstance(own, dict) else ():
         if isinstance(spec, dict) and spec.keys() & {"kind", "found_in", "out_of_fold", "test"}:

@@ -1,8 +1,9 @@
 """The features stage: a competition becomes encoded rows and folds."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,9 @@ from ratecraft.features.tables import Dataset
 from ratecraft.pipeline.competition.competition import Competition
 from ratecraft.pipeline.competition.source import open_path
 from ratecraft.pipeline.datasets import loading
+from ratecraft.pipeline.engineering import functions
+from ratecraft.pipeline.engineering.frames import Frames
+from ratecraft.pipeline.engineering.values import Engineered, engineer
 from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.members.prediction_files import FOLDS
 from ratecraft.pipeline.settings import preset as presets
@@ -49,6 +53,16 @@ class Features:
     problem: Problem
     known: KnownRatings
     known_in_fold: KnownRatings
+    engineered: Engineered | None
+
+    def fold_of_rows(self) -> dict[str, Any]:
+        """For each training rating: its position, its ids as typed, and the fold that scores it."""
+        train = self.problem.train
+        columns: dict[str, Any] = {"row": np.arange(len(train))}
+        for role in ("user", "item"):
+            ids = self.competition.as_typed(role, self.encoder.ids[role])
+            columns[role] = ids.array.take(train.ids(role)[0])
+        return columns | {"fold": self.problem.folds.scored}
 
     @property
     def task(self) -> str:
@@ -59,6 +73,9 @@ class Features:
 
 def prepare(options: Options) -> Features:
     preset = presets.load(options.preset)
+    given = preset.features if options.features is None else options.features
+    preset = preset.model_copy(update={"features": given if isinstance(given, Path) else None})
+    own = functions.load(given or [])
     published = preset.encoding == "published"
     competition = _as_recorded(options, preset.record, published) or read(options, published)
     say(*competition.notes)
@@ -72,23 +89,35 @@ def prepare(options: Options) -> Features:
         folds = folding.make(train, test, validation.scheme, count, options.seed)
     ratings = data.train.roles["rating"].to_numpy(np.float64, copy=True)
     problem = Problem(rows, ratings, data.scale, folds)
+    engineered = None
+    if own:
+        frames = Frames(data.train, data.sides, tuple(competition.train_only.columns))
+        engineered, blocks = engineer(own, frames, data.test, problem, Cache(options.out))
+        problem = replace(problem, own=blocks)
+        say(f"Own features: {', '.join(feature.name for feature in own)}.")
     width = sum(block.matrix.shape[1] for block in rows.blocks)
     say(f"Features: {width} columns from side data. Validation: {folds.summary}.")
     known = KnownRatings.counted(problem), KnownRatings.out_of_fold(problem)
-    return Features(preset, competition, encoder, problem, *known)
+    return Features(preset, competition, encoder, problem, *known, engineered)
 
 
 def read(options: Options, published: bool) -> Competition:
     """The competition, read again only if its folder or the code has changed."""
     if options.data is None:
-        return loading.load(None, options.split, published)
+        return loading.load(None, options.split, published, options.settings)
     source, cache = open_path(options.data), Cache(options.out)
     paths = sorted({file.on_disk for file in source.folder.files.values() if file.on_disk})
-    asked = options.data.resolve(), options.split, published, source.description_text
+    asked = (
+        options.data.resolve(),
+        options.split,
+        published,
+        source.description_text,
+        options.settings,
+    )
     key = digest(asked, stamp(paths), code.product(), code.of("pandas"))
     last, competition = cache.get("competition", tuple[str, Competition]) or ("", None)
     if not competition or last != digest(key, stamp(competition.files)):
-        competition = loading.load(options.data, options.split, published)
+        competition = loading.load(options.data, options.split, published, options.settings)
         cache.put("competition", (digest(key, stamp(competition.files)), competition))
     return competition
 
@@ -103,7 +132,7 @@ def checksum(competition: Competition) -> str:
 
 def _as_recorded(options: Options, record: presets.Recorded, published: bool) -> Competition | None:
     """Read by the settings of a run of the history, if this is the data that it ran on."""
-    if record.checksum and options.data:
+    if record.checksum and options.data and options.settings is None:
         with suppress(UserError):
             split = options.split or record.split or None
             competition = loading.load(options.data, split, published, record.description)
@@ -126,12 +155,7 @@ def encode(data: Dataset, encoding: Encoding, cache: Cache) -> tuple[Encoder, Ro
 
 def export_folds(features: Features, out: Path) -> None:
     """For other tools: a line per training rating, with the fold that predicts it, or -1."""
-    train, folds = features.problem.train, features.problem.folds
-    columns = {"row": np.arange(len(train))}
-    for role in ("user", "item"):
-        ids = features.competition.as_typed(role, features.encoder.ids[role])
-        columns[role] = pa.array(ids).take(train.ids(role)[0])
-    columns["fold"] = folds.scored
+    columns, folds = features.fold_of_rows(), features.problem.folds
     if folds.hidden.sum() > (folds.scored >= 0).sum():  # a new user's rows are hidden together
         columns |= {f"hidden_{k}": hidden.astype(np.int8) for k, hidden in enumerate(folds.hidden)}
     with files.replacing(out / FOLDS) as file:

@@ -54,11 +54,12 @@ def train(problem: Problem, team: Sequence[Member], workers: Workers) -> tuple[T
 
     A member that fails is named and left out, as long as more than the baselines remain.
     """
-    keys, ours = problem.keys(), code.of(__name__)
+    keys, ours = ({sides: problem.keys(sides) for sides in (True, False)}, code.of(__name__))
 
     def task(member: Member, fold: int | None, final: bool) -> Task:
         # A final fit reads every rating, also where it was trained on one fold.
-        key = digest(keys[fold], final and keys[None], member.key, ours)
+        read = keys[member.reads_sides]
+        key = digest(read[fold], final and read[None], member.key, ours)
         bundle = f"fold {fold}" if member.shares_work else None
         entry = f"fits/{member.name}-{key}"
         return Task(member.name, entry, fit, (member, fold, final), member.cost, bundle)
@@ -66,7 +67,7 @@ def train(problem: Problem, team: Sequence[Member], workers: Workers) -> tuple[T
     plans = {
         member: {fold: task(member, fold, final) for fold, final in plan.items()}
         for member in team
-        for plan in [member.plan(len(problem.folds))]
+        for plan in [member.plan(problem)]
     }
     fits = workers.run([task for plan in plans.values() for task in plan.values()], problem)
     trained, failures = [], []

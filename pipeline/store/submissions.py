@@ -14,7 +14,10 @@ from ratecraft.pipeline.terminal import say
 
 Track = Literal["rating", "ranking"]
 RANKING_FILES = ("ordering.csv", "recommendations.csv", "recommendations.new_user.csv")
-REPORTS = {"rating": ("leaderboard.csv",), "ranking": ("ranking.csv", "ranking_curves.csv")}
+REPORTS = {
+    "rating": ("leaderboard.csv", "out_of_fold.csv"),
+    "ranking": ("ranking.csv", "ranking_curves.csv"),
+}
 
 
 def publish(

@@ -1,22 +1,26 @@
 """What every fit reads: the encoded rows, their ratings and the folds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from ratecraft.features.digest import digest
-from ratecraft.features.rows import Rows
+from ratecraft.features.rows import Block, Rows
 from ratecraft.pipeline.validation.folds import Folds
 
 
 @dataclass(frozen=True)
 class Problem:
-    """``rows`` is the training rows followed by the test rows."""
+    """``rows`` is the training rows followed by the test rows.
+
+    ``own`` has a block of the user's own features for each fold, since they may learn from ratings.
+    """
 
     rows: Rows
     ratings: np.ndarray
     scale: tuple[float, float]
     folds: Folds
+    own: dict[int | None, Block] = field(default_factory=dict)
 
     @property
     def train(self) -> Rows:
@@ -24,11 +28,20 @@ class Problem:
 
     @property
     def test(self) -> Rows:
-        return self.rows[len(self.ratings) :]
+        return self.shown(None)[len(self.ratings) :]
 
     def held_out(self, fold: int) -> Rows:
         """The rows that the fold scores."""
-        return self.train[self.folds.scored == fold]
+        return self.shown(fold)[np.flatnonzero(self.folds.scored == fold)]
+
+    def shown(self, fold: int | None) -> Rows:
+        """``rows`` with the fold's own features."""
+        own = [self.own[fold]] if fold in self.own else []
+        return replace(self.rows, blocks=(*self.rows.blocks, *own))
+
+    @property
+    def varies_by_fold(self) -> bool:
+        return any(self.own.get(k) is not self.own.get(None) for k in range(len(self.folds)))
 
     def visible(self, fold: int | None) -> np.ndarray:
         """A rating for each of ``rows``, NaN where the fold hides it. ``None`` hides none."""
@@ -38,11 +51,16 @@ class Problem:
             visible[: len(self.ratings)][self.folds.hidden[fold]] = np.nan
         return visible
 
-    def keys(self) -> dict[int | None, str]:
-        """For each fold, and for ``None``, a digest of what its fits are shown and asked."""
-        rows = digest(self.rows)
+    def keys(self, blocks: bool = True) -> dict[int | None, str]:
+        """For each fold, and for ``None``, a digest of what its fits are shown and asked.
+
+        Without ``blocks``, it is for a model that reads no side data.
+        """
+        rows, own = (
+            (digest(self.rows), self.own) if blocks else (digest(replace(self.rows, blocks=())), {})
+        )
         return {
-            fold: digest(rows, self.visible(fold), self.folds.scored == fold)
+            fold: digest(rows, own.get(fold), self.visible(fold), self.folds.scored == fold)
             for fold in (*range(len(self.folds)), None)
         }
 

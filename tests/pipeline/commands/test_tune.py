@@ -110,3 +110,18 @@ def test_the_best_settings_of_a_search_on_other_folds_are_tried_first(tmp_path):
     assert re.search(
         rf"trial 2: \S+  alpha={best}\n", tune(tmp_path, POOR, "--trials", 2, "--seed", 1)
     )
+
+
+def test_a_search_takes_choices_and_a_range_without_its_spacing(tmp_path):
+    search = (
+        'search = { alpha = [0.1, 1e5], fit_intercept = [true, false], solver = ["svd", "lsqr"] }'
+    )
+    printed = tune(
+        tmp_path,
+        f'ridge = {{ kind = "sklearn.linear_model.Ridge", alpha = 1e5, {search} }}',
+        "--trials",
+        9,
+    )
+    assert all(text in printed for text in ("=svd", "=lsqr", "=True", "=False"))
+    assert min(map(float, re.findall(r"alpha=(\S+)", printed))) < 100
+    assert tuned(tmp_path)["ridge"].settings["alpha"] < 1e5

@@ -80,7 +80,7 @@ def test_an_edit_retrains_that_model_alone(tmp_path, capsys):
 def test_predict_fits_it_again_from_the_named_preset_unless_its_code_has_changed(tmp_path):
     run(tmp_path, f'{MINE}\n[blend]\nmembers = ["mine"]')
     out, to = tmp_path / "out", tmp_path / "scored.csv"
-    arguments = "predict", tmp_path / "data" / "test.csv", "--out", out, "--to", to, "--preset"
+    arguments = ("predict", tmp_path / "data" / "test.csv", "--out", out, "--to", to, "--preset")
     for named in (tmp_path / "mine.toml", out / "history" / "run-0001.toml"):
         assert "Fitting mine again" in command(*arguments, named)
         assert to.read_bytes() == (out / "submissions" / "submission.csv").read_bytes()
@@ -181,3 +181,42 @@ def test_faults_in_the_users_code_are_named(tmp_path, old, new, message):
 def test_faults_in_the_preset_are_named(tmp_path, table, message):
     with pytest.raises(UserError, match=message):
         run(tmp_path, f"mine = {{ {table} }}")
+
+
+def test_a_model_gets_categories_and_context_features_on_request(tmp_path):
+    write_data(tmp_path / "data")
+    users = pd.read_csv(tmp_path / "data" / "users.csv")
+    users.assign(fan=users.fan.map({0: "No", 1: "Yes"})).to_csv(
+        tmp_path / "data/users.csv", index=False
+    )
+    (tmp_path / "models.py").write_text(
+        "class Mine:\n"
+        "    def fit(self, X, y):\n"
+        "        self.means = X.assign(y=y).groupby('users_fan', observed=True).y.mean()\n"
+        "        self.line = X.guess.mean(), y.mean(), y.std()\n"
+        "        assert self.means['Yes'] > self.means['No'] + 1 and 'user_mean' in X\n"
+        "    def predict(self, X):\n"
+        "        return self.line[1] + self.line[2] * (X.guess - self.line[0])\n"
+    )
+    run(
+        tmp_path,
+        'gaussian = {}\nmine = { kind = "models.Mine", inputs = ["categories", "context"] }',
+    )
+    assert board(tmp_path).rmse["mine"] == pytest.approx(board(tmp_path).rmse["gaussian"], rel=0.02)
+
+
+@pytest.mark.parametrize("step", [1, 0.5])
+def test_a_classifier_is_scored_on_its_probabilities(tmp_path, step):
+    write_data(tmp_path / "data")
+    train = pd.read_csv(tmp_path / "data" / "train.csv")
+    train.assign(rating=(train.rating / step).round() * step).to_csv(
+        tmp_path / "data/train.csv", index=False
+    )
+    results = run(
+        tmp_path,
+        f'{RIDGE}\nlogit = {{ kind = "sklearn.linear_model.LogisticRegression", max_iter = 500 }}',
+    )
+    assert len(set(results.entry("logit").test)) > 100
+    assert board(tmp_path).rmse["logit"] < 1.05 * board(tmp_path).rmse["ridge"]
+    with pytest.raises(UserError, match="predict_proba, which this one lacks"):
+        run(tmp_path, 'hard = { kind = "sklearn.linear_model.RidgeClassifier" }')

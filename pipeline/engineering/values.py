@@ -1,0 +1,119 @@
+"""Own features as a block of columns: for each fold, and later for new rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+from ratecraft.features.digest import digest
+from ratecraft.features.encoding.columns import Encoding
+from ratecraft.features.encoding.encoder import TableCode
+from ratecraft.features.rows import Block
+from ratecraft.features.tables import Ratings
+from ratecraft.pipeline.engineering.frames import Frames
+from ratecraft.pipeline.engineering.functions import Feature, typed
+from ratecraft.pipeline.errors import UserError
+from ratecraft.pipeline.store import code
+from ratecraft.pipeline.store.cache import Cache
+from ratecraft.pipeline.validation import folds
+from ratecraft.pipeline.validation.problem import Problem
+
+BLOCK = "own features"
+INNER_FOLDS = 5
+PROBED_ROWS = 2000
+
+
+@dataclass(frozen=True)
+class Engineered:
+    """What it takes to compute the features for new rows, apart from their functions.
+
+    ``probes`` has each feature's values on a few training rows, which tell if it is still the same.
+    """
+
+    frames: Frames
+    code: TableCode
+    probes: dict[str, pd.DataFrame]
+
+    def block(self, features: Sequence[Feature], frames: Frames, asked: Ratings) -> Block:
+        """``frames`` may have more side rows than the run's."""
+        given, columns = {feature.name: feature for feature in features}, []
+        known, rows = frames.known, frames.rows(asked)
+        for name, probe in self.probes.items():
+            if name not in given:
+                raise UserError(f"The run used your feature {name}. Give its file as --features.")
+            if not _are_close(_probe(given[name], self.frames), probe):
+                raise UserError(f"Feature {name} has changed since the run. Run again first.")
+            shown = rows if given[name].learns else pd.concat([known[frames.columns], rows])
+            columns.append(given[name](shown, known).tail(len(rows)).reset_index(drop=True))
+        values = pd.concat(columns, axis=1).reindex(columns=[c.source for c in self.code.codes])
+        return _block(self.code, values.loc[:, ~values.columns.duplicated()])
+
+
+def engineer(
+    features: Sequence[Feature], frames: Frames, test: Ratings, problem: Problem, store: Cache
+) -> tuple[Engineered, dict[int | None, Block]]:
+    """With each fold's block."""
+    rows = pd.concat([frames.known[frames.columns], frames.rows(test)], ignore_index=True)
+    read = digest(frames.train, frames.sides, test, code.of(__name__, Feature.__module__))
+
+    @cache
+    def values(number: int, fold: int | None) -> pd.DataFrame:
+        feature, ratings = features[number], problem.visible(fold)
+
+        def compute() -> pd.DataFrame:
+            if feature.learns:
+                return _out_of_fold(feature, rows, frames.known, problem, ~np.isnan(ratings))
+            return feature(rows, frames.known)
+
+        key = digest(feature.key, read, ratings)
+        return store.fetch(f"own/{key}", pd.DataFrame, compute) if feature.key else compute()
+
+    def encoded(fold: int | None) -> tuple[TableCode, Block | None]:
+        parts = [values(n, fold if each.learns else None) for n, each in enumerate(features)]
+        table = pd.concat(parts, axis=1)
+        learned = TableCode(BLOCK, TableCode.learn(BLOCK, table, Encoding()).codes, False)
+        return learned, _block(learned, table) if learned.codes else None
+
+    final_code, final = encoded(None)
+    varies = any(feature.learns for feature in features)
+    blocks = {k: encoded(k)[1] if varies else final for k in range(len(problem.folds))}
+    probes = {feature.name: _probe(feature, frames) for feature in features}
+    found = {fold: block for fold, block in (*blocks.items(), (None, final)) if block}
+    return Engineered(frames, final_code, probes), found
+
+
+def _out_of_fold(
+    feature: Feature, rows: pd.DataFrame, known: pd.DataFrame, problem: Problem, rated: np.ndarray
+) -> pd.DataFrame:
+    """Unrated rows learn from every rated row, and rated ones from those of other inner folds."""
+    shown, unrated = np.flatnonzero(rated), np.flatnonzero(~rated)
+    count = min(INNER_FOLDS, len(np.unique(problem.rows.pair[shown])))
+    inner = folds.make(problem.rows[shown], problem.rows[unrated], "random", count, seed=0)
+    calls = [(shown[inner.scored == k], shown[~inner.hidden[k]]) for k in range(count)]
+    parts = [
+        feature(rows.iloc[asked], known.iloc[source]).set_axis(asked)
+        for asked, source in (*calls, (unrated, shown))
+        if len(asked)
+    ]
+    return pd.concat(parts).sort_index().apply(typed)
+
+
+def _block(code: TableCode, values: pd.DataFrame) -> Block:
+    return code.block("row", code.encode(values), np.arange(len(values)))
+
+
+def _probe(feature: Feature, frames: Frames) -> pd.DataFrame:
+    asked = np.zeros(len(frames.known), bool)
+    asked[:: max(len(asked) // PROBED_ROWS, INNER_FOLDS)] = True
+    return feature(frames.known.loc[asked, frames.columns], frames.known[~asked])
+
+
+def _are_close(now: pd.DataFrame, then: pd.DataFrame) -> bool:
+    return list(now) == list(then) and all(
+        np.allclose(column, then[name], rtol=1e-6, equal_nan=True)
+        if column.dtype == then[name].dtype == float
+        else column.astype(object).fillna("").equals(then[name].astype(object).fillna(""))
+        for name, column in now.items()
+    )

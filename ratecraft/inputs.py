@@ -1,0 +1,122 @@
+"""Python's arguments as the command would have them: files in a folder, and a competition.toml."""
+
+import atexit
+import json
+import os
+import shutil
+import tempfile
+import tomllib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import tomli_w
+
+from ratecraft.pipeline.competition.source import open_path
+from ratecraft.pipeline.errors import UserError
+
+PathLike = str | os.PathLike[str]
+# A table, or the settings of competition.toml for one, with the table as ``file``.
+TableLike = pd.DataFrame | PathLike | Mapping[str, Any]
+
+
+@cache
+def scratch() -> Path:
+    """Lasts as long as Python does, so that runs without ``out`` reuse fits and are compared."""
+    folder = Path(tempfile.mkdtemp(prefix="ratecraft-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
+
+
+@contextmanager
+def as_files(
+    tables: Mapping[str, pd.DataFrame | PathLike],
+) -> Iterator[tuple[Path, dict[str, Path]]]:
+    """A folder with a file for each table, named after it."""
+    with tempfile.TemporaryDirectory(dir=scratch()) as folder:
+        yield (
+            Path(folder),
+            {name: _write(table, Path(folder), name) for name, table in tables.items()},
+        )
+
+
+@contextmanager
+def competition(
+    data: PathLike | None,
+    train: TableLike | None,
+    test: TableLike | bool | None,
+    sides: Mapping[str, TableLike] | None,
+    settings: Mapping[str, Any],
+) -> Iterator[tuple[Path | None, str | None]]:
+    """The data's path, and the text of a competition.toml where the arguments change that."""
+    given = {
+        name: _table(table)
+        for name, table in (("train", train), ("test", test))
+        if _is_given(table)
+    }
+    named = {name: _table(table) for name, table in (sides or {}).items()}
+    settings = dict(settings) | ({"test": False} if test is False else {})
+    if data is not None or "train" not in given:
+        if named or any(isinstance(each.get("file"), pd.DataFrame) for each in given.values()):
+            raise UserError("Give either a path to the data, or train with test and sides.")
+        path = None if data is None else Path(data).expanduser()
+        own = (
+            tomllib.loads(open_path(path).description_text) if path and (settings or given) else {}
+        )
+        yield path, _toml(own | settings | given) if settings or given else None
+        return
+    if clash := named.keys() & {"train", "test"}:
+        raise UserError(f"A side table cannot be called {min(clash)!r}.")
+    tables = given | named
+    with as_files({name: each.get("file", "") for name, each in tables.items()}) as (folder, paths):
+        specs = {name: each | {"file": paths[name].name} for name, each in tables.items()}
+        settings = {"name": "DataFrames", "test": False} | settings
+        if any(len(each) > 1 for each in named.values()):  # the others' keys must be given too
+            settings["sides"] = [{"name": name} | specs[name] for name in named]
+        yield folder, _toml(settings | {name: specs[name] for name in given})
+
+
+def _is_given(table: object) -> bool:
+    return not (table is None or isinstance(table, bool))
+
+
+def _table(table: Any) -> dict[str, Any]:
+    return dict(table) if isinstance(table, Mapping) else {"file": table}
+
+
+def _toml(settings: dict[str, Any]) -> str:
+    stated = {name: value for name, value in settings.items() if value is not None}
+    try:
+        return tomli_w.dumps(json.loads(json.dumps(stated, default=_plain)))
+    except TypeError as error:
+        raise UserError(f"A setting is not one that competition.toml could hold: {error}") from None
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else os.fspath(value)
+
+
+def _write(table: object, folder: Path, name: str) -> Path:
+    if not name or Path(name).name != name or name.startswith("."):
+        raise UserError(f"{name!r} cannot be the name of a table.")
+    if isinstance(table, str | os.PathLike) and Path(table).expanduser().is_file():
+        suffixes = "".join(Path(table).suffixes[-2:])
+        return shutil.copyfile(Path(table).expanduser(), folder / f"{name}{suffixes}")
+    if not isinstance(table, pd.DataFrame):
+        raise UserError(f"{name} must be a DataFrame or the path of a file, and is {table!r:.80}.")
+    ids = [level for level in table.index.names if level is not None and level not in table.columns]
+    flat = (table.reset_index(ids) if ids else table).rename(columns=str)
+    if flat.columns.has_duplicates:
+        raise UserError(
+            f"{name} has more than one column {flat.columns[flat.columns.duplicated()][0]!r}."
+        )
+    mixed = {
+        column: cells.map(str, na_action="ignore")
+        for column, cells in flat.items()
+        if cells.dtype.kind == "O" and not cells.head(1000).map(pd.api.types.is_list_like).any()
+    }
+    flat.assign(**mixed).to_parquet(folder / f"{name}.parquet", index=False)
+    return folder / f"{name}.parquet"

@@ -1,0 +1,211 @@
+import re
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from ratecraft.pipeline.engineering import functions
+from ratecraft.pipeline.errors import UserError
+from tests.pipeline.contest import RIDGE, board, command, write_preset
+
+NEAR = """
+import numpy as np
+
+def _gap(rows):
+    return rows["users.x"] - rows["places.x"]
+
+def distance(rows):
+    return np.abs(_gap(rows))
+"""
+LEARNED = """
+def user_mean(rows, known):
+    return rows["user"].map(known.groupby("user")["rating"].mean())
+
+def item_mean(rows, known):
+    return rows["item"].map(known.groupby("item")["rating"].mean())
+
+def own_pair(rows, known):
+    return rows.merge(known, "left", ["user", "item"])["rating"]
+
+def usual_food(rows, known):
+    return rows["user"].map(known.groupby("user")["food"].mean())
+"""
+NOISE = """
+import numpy as np
+
+def noise(rows):
+    return np.sin(rows["user"].astype(int) * 12.9898 + rows["item"].astype(int) * 78.233) * 437.5 % 1
+"""
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """Synthetic diners, who dislike distant places. Only the training file has ``food``."""
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    monkeypatch.chdir(tmp_path)
+    rng = np.random.default_rng(0)
+    user, item = np.nonzero(rng.random((400, 60)) < 0.15)
+    home, place = rng.normal(size=400), rng.normal(size=60)
+    rating = (
+        rng.normal(size=400)[user]
+        - np.abs(home[user] - place[item])
+        + rng.normal(0, 0.5, len(user))
+    )
+    rows = pd.DataFrame({"user": user, "item": item, "rating": rating.round(2)})
+    rows = rows.assign(food=(rating + rng.normal(0, 0.2, len(rows))).round(2)).sample(
+        frac=1, random_state=0
+    )
+    (tmp_path / "data").mkdir()
+    rows[900:].to_csv("data/train.csv", index=False)
+    rows[:900].drop(columns="food").to_csv("data/test.csv", index=False)
+    pd.DataFrame({"user": range(400), "x": home.round(3)}).to_csv("data/users.csv", index=False)
+    places = {"item": range(60), "x": place.round(3), "title": [f"No {n}" for n in range(60)]}
+    pd.DataFrame(places).to_csv("data/places.csv", index=False)
+    write_preset(tmp_path, RIDGE)
+    return tmp_path
+
+
+def run(folder, text=None, *options):
+    if text is not None:
+        (folder / "features.py").write_text(text)
+        options += ("--features", "features.py")
+    return command(
+        "run", "data", "--preset", "mine.toml", "--out", "out", "--until", "submission", *options
+    )
+
+
+def predict(*options, rows="data/test.csv"):
+    command(
+        "predict", rows, "--out", "out", "--to", "scored.csv", "--preset", "mine.toml", *options
+    )
+    return pd.read_csv("scored.csv")
+
+
+def test_a_useful_feature_is_a_real_gain_and_noise_is_not(folder):
+    run(folder)
+    assert "a real gain" not in run(folder, NOISE)
+    printed = run(folder, NEAR)
+    assert "a real gain" in printed
+    assert "feature distance" in printed
+
+
+def test_features_that_learn_from_ratings_leave_the_estimate_honest(folder):
+    run(folder)
+    plain = board(folder).loc["final"]
+    run(folder, LEARNED)
+    final = board(folder).loc["final"]
+    assert final.test_rmse < 1.02 * plain.test_rmse
+    assert final.rmse - final.test_rmse == pytest.approx(plain.rmse - plain.test_rmse, abs=0.03)
+
+
+def test_rows_and_known_hold_what_is_promised_and_no_more(folder):
+    text = """
+import pandas as pd
+
+def look(rows, known):
+    assert list(rows) == ["user", "item", "places.x", "places.title", "users.x"]
+    assert set(known) - set(rows) == {"rating", "food"} and known["food"].dtype == float
+    assert rows.merge(known, on=["user", "item"]).empty
+    return pd.DataFrame({"total": known["rating"].sum(), "long": rows["places.title"].str.len() > 4})
+"""
+    assert "Own features: look." in run(folder, text)
+
+
+def test_a_folds_features_ignore_the_ratings_that_it_hides(folder):
+    def held_out():
+        run(folder, LEARNED)
+        table = pd.read_csv("out/reports/out_of_fold.csv")
+        return table.fold == 0, table.ridge[table.fold == 0]
+
+    hidden, before = held_out()
+    train = pd.read_csv("data/train.csv")
+    train.loc[hidden, ["rating", "food"]] = train.loc[hidden, ["rating", "food"]].to_numpy()[::-1]
+    train.to_csv("data/train.csv", index=False)
+    pd.testing.assert_series_equal(held_out()[1], before)
+
+
+def test_an_edit_recomputes_only_what_depends_on_it(folder):
+    counted = (
+        LEARNED
+        + "\ndef slow(rows):\n    print('computing slow')\n    return rows['users.x'] ** 2\n"
+    )
+    first = run(folder, NEAR + counted).count("computing slow")
+    assert "Fits: 0 to run" in run(folder, NEAR + "# a remark\n" + counted)
+    printed = run(folder, NEAR.replace(" - rows", " + rows") + counted)
+    assert "Fits: 4 to run, 12 reused" in printed
+    assert printed.count("computing slow") < first
+
+
+def test_a_file_that_a_feature_names_counts_as_part_of_it(folder):
+    text = "import numpy as np\ndef told(rows):\n    return rows['users.x'] ** np.loadtxt('power.txt')\n"
+    for power in "23":
+        (folder / "power.txt").write_text(power)
+        assert "Fits: 0 to run" not in run(folder, text)
+
+
+def test_predict_repeats_the_submission_given_the_same_features(folder):
+    count = "\ndef busy(rows):\n    return rows['user'].map(rows['user'].value_counts())\n"
+    kinds = "\ndef side(rows):\n    return np.where(rows['users.x'] > 0, 'east', 'west')\n"
+    run(folder, NEAR + LEARNED + count + kinds)
+    submission = pd.read_csv("out/submissions/submission.csv")
+    pd.testing.assert_frame_equal(predict("--features", "features.py"), submission)
+    with pytest.raises(UserError, match="used your feature distance. Give its file"):
+        predict()
+    (folder / "features.py").write_text(
+        NEAR.replace("np.abs", "np.square") + LEARNED + count + kinds
+    )
+    with pytest.raises(UserError, match="distance has changed since the run"):
+        predict("--features", "features.py")
+
+
+def test_predict_joins_further_side_rows_and_finds_the_file_in_a_preset(folder):
+    (folder / "near.py").write_text(NEAR)
+    write_preset(folder, RIDGE, head='folds = 3\nfeatures = "near.py"')
+    run(folder)
+    x = pd.read_csv("data/places.csv").x[0]
+    (folder / "new.csv").write_text(f"user,x\n900,{x}\n901,{x + 2}\n902,{x - 2}\n")
+    (folder / "rows.csv").write_text("user,item\n900,0\n901,0\n902,0\n")
+    near, *far = predict("--side", "new.csv", rows="rows.csv").rating
+    assert near > max(far) + 1
+    assert 'features = "../../near.py"' in (folder / "out/history/run-0001.toml").read_text()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (
+            "def a(rows):\n    x = 1\n    return rows['rating']",
+            r"Feature a failed \(.*features.py, line 3\): KeyError",
+        ),
+        (
+            "def a(rows):\n    return rows['user'][:5]",
+            "Feature a must return .* returned a Series of 5",
+        ),
+        ("def a(rows):\n    pass", "returned a NoneType"),
+        ("def a(x, y):\n    pass", r"take \(rows\) or \(rows, known\). .* call it _a"),
+        ("def a(rows)\n", "features.py failed: SyntaxError.*line 1"),
+    ],
+)
+def test_a_mistake_names_the_function(folder, text, message):
+    with pytest.raises(UserError) as caught:
+        run(folder, text)
+    assert re.search(message, str(caught.value))
+
+
+@pytest.mark.parametrize(
+    ("result", "expected"),
+    [
+        (lambda rows: rows["n"].sort_values(), [3, 1, 2]),
+        (lambda rows: rows["n"].astype("Int64").mask(rows["n"] == 1), [3, np.nan, 2]),
+        (lambda rows: rows["n"] > 1, [1, 0, 1]),
+        (lambda rows: [True, None, False], [1, np.nan, 0]),
+        (lambda rows: pd.to_timedelta(rows["n"], "s"), [3, 1, 2]),
+        (lambda rows: pd.Categorical([3.0, 1.0, 2.5]), ["3", "1", "2.5"]),
+        (lambda rows: rows["n"].map({1: "a", 2: 7, 3: "a"}), ["a", "a", "7"]),
+    ],
+)
+def test_results_become_numbers_or_categories_in_the_order_of_the_rows(result, expected):
+    (feature,) = functions.load([result])
+    rows = pd.DataFrame({"n": [3, 1, 2]}, index=[7, 7, 0])
+    np.testing.assert_equal(feature(rows, rows).iloc[:, 0].tolist(), expected)
