@@ -40,6 +40,13 @@ class Block:
         """For each column, the number of rating rows in which it is not zero."""
         return np.bincount(self.index, minlength=self.matrix.shape[0]) @ (self.matrix != 0)
 
+    def by_source(self) -> dict[str, list[int]]:
+        """The encoded columns of each of the table's own."""
+        found: dict[str, list[int]] = {}
+        for column, source in enumerate(self.sources):
+            found.setdefault(source, []).append(column)
+        return found
+
     def of_kind(self, *kinds: str) -> np.ndarray:
         return np.flatnonzero([kind in kinds for kind in self.kinds])
 

@@ -43,7 +43,7 @@ class Regressor(RatingModel):
         self.columns_ = fullest_columns(rows, min(MOST_SIDE_COLUMNS, MOST_CELLS // len(rows)))
         self.clock_ = None
         if rows.time is not None and np.isfinite(rows.time).any():
-            self.clock_ = (float(np.nanmean(rows.time)), float(np.nanstd(rows.time)) or 1.0)
+            self.clock_ = float(np.nanmean(rows.time)), float(np.nanstd(rows.time)) or 1.0
         codes = self._codes(rows)
         self.lookups_ = _lookups(codes, target, np.ones(len(rows), bool))
         pair, pairs = pd.factorize(rows.pair)
@@ -117,9 +117,10 @@ class Regressor(RatingModel):
 def _categories(rows: Rows) -> Iterator[tuple[str, Any]]:
     """Each one-hot category as a single column again."""
     for block in rows.blocks:
-        levels = block.of_kind("level")
-        for source in dict.fromkeys(block.sources[column] for column in levels):
-            own = [column for column in levels if block.sources[column] == source]
+        for source, columns in block.by_source().items():
+            own = [column for column in columns if block.kinds[column] == "level"]
+            if not own:
+                continue
             codes = (block.matrix[:, own] @ np.arange(1, len(own) + 1)).astype(int) - 1
             names = [block.columns[column].removeprefix(f"{source}: ") for column in own]
             yield (f"{block.name} {source}", pd.Categorical.from_codes(codes[block.index], names))

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 import tomli_w
@@ -20,7 +20,7 @@ from ratecraft.pipeline.errors import UserError
 
 PathLike = str | os.PathLike[str]
 # A table, or the settings of competition.toml for one, with the table as ``file``.
-TableLike = pd.DataFrame | PathLike | Mapping[str, Any]
+TableLike: TypeAlias = pd.DataFrame | PathLike | Mapping[str, Any]
 
 
 @cache

@@ -80,7 +80,7 @@ def run(
     sides: Mapping[str, TableLike] | None = None,
     **options: Any,
 ) -> Run:
-    """Train, blend and predict, on a path, on ``train`` with ``test`` and ``sides``, or on the demo.
+    """Train, blend and predict: on a path, on ``train``, ``test`` and ``sides``, or on the demo.
 
     The further keywords are the command's options (``out``, ``preset``, ``features``, ``metric``,
     ``split``, ``jobs``, ``seed``, ``scheduler``) and the settings of competition.toml.
@@ -109,7 +109,7 @@ def rank(
     relevant: float | None = None,
     **options: Any,
 ) -> Ranking:
-    """Recommend ``top`` items to every user, and order the test pairs. The rest is as for ``run``."""
+    """Recommend ``top`` items to every user, and order the test pairs. The rest is as in run."""
     with _asked(data, train, test, sides, {"preset": "fast"} | options) as asked:
         if not isinstance(top, int) or top < 1:
             raise UserError(f"top must be a whole number from 1 up, not {top!r}.")
@@ -122,7 +122,7 @@ def rank(
 def load(
     out: PathLike, *, preset: PathLike | None = None, features: Features | None = None
 ) -> Saved:
-    """The run saved under ``out``. Name its ``preset`` and ``features`` if they have your own code."""
+    """The run saved under ``out``. Name any ``preset`` and ``features`` of your own."""
     with _mistakes():
         options = _options({"out": out, "preset": preset or "", "features": features})
         return Saved(saved.load(options.out), options)
@@ -150,8 +150,9 @@ def _options(given: dict[str, Any]) -> Options:
         given["features"] = [features]
     elif isinstance(features, str | Path):
         given["features"] = Path(features).expanduser()
-    out = Path(given.get("out") or inputs.scratch() / "out").expanduser()
-    return Options(**given | {"out": out, "preset": str(given.get("preset", "default"))})
+    given["out"] = Path(given.get("out") or inputs.scratch() / "out").expanduser()
+    given["preset"] = str(given.get("preset", "default"))
+    return Options(**given)
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """The ``ratecraft`` command. Each command imports its own code, so that help answers at once."""
 
-import errno
 import gc
 import io
 import os

@@ -52,6 +52,19 @@ def leaderboard(out: Out = Path()) -> None:
 
 
 @app.command()
+def note(
+    run: Annotated[int, typer.Argument(help="The run's number, as the leaderboard shows it.")],
+    public: Annotated[float | None, typer.Option(help="Its public leaderboard score.")] = None,
+    text: Annotated[str | None, typer.Option(help="A remark.")] = None,
+    out: Out = Path(),
+) -> None:
+    """Record a public score or a remark beside a run."""
+    from ratecraft.pipeline.commands.leaderboard import note
+
+    note(out, run, public, text)
+
+
+@app.command()
 def score(
     submissions: Annotated[list[Path], typer.Argument(help="Submission files, from any tool.")],
     solution: Annotated[Path, typer.Option(help="The true ratings.")],

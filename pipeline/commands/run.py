@@ -31,8 +31,8 @@ def run(options: Options) -> Results | None:
     """Bring every stage up to ``options.until`` up to date. ``None`` if that leaves no final."""
     out, until, cache = options.out, options.until, Cache(options.out)
 
-    def publish(entries: Sequence[Entry], weights: dict[str, float]) -> Run:
-        scored = record(history, options, features, entries, weights)
+    def publish(entries: Sequence[Entry], weights: dict[str, float], submission: str = "") -> Run:
+        scored = record(history, options, features, entries, weights, submission)
         standings = leaderboard.rank(history, [scored])
         table = wording.to_csv(leaderboard.table(standings))
         files.write(out / "reports" / "leaderboard.csv", table)
@@ -59,12 +59,13 @@ def run(options: Options) -> Results | None:
 
         results = Results(features, models, blended, postprocess(features, models, blended))
         cache.refresh(out / out_of_fold.PATH, results.key, lambda: out_of_fold.write(results, out))
+        submission = ""
         if until is not Stage.POSTPROCESS:
-            submit(results, out)
+            submission = submit(results, out)
             cache.refresh(
                 out / saved.PATH, results.key, lambda: saved.save(results, options.seed, out)
             )
-        scored = publish(results.entries, blended.weights)
+        scored = publish(results.entries, blended.weights, submission)
         if until is Stage.REPORT:
             key = digest(results.key, scored, history.runs)
             cache.refresh(out / REPORT, key, lambda: _report(results, history, scored, out))

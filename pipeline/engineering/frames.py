@@ -23,7 +23,7 @@ class Frames:
         return self._joined(self.train)
 
     def rows(self, ratings: Ratings) -> pd.DataFrame:
-        """Without anything that gives a rating away, and with the same columns whatever the file."""
+        """Without anything that gives a rating away, and with the same columns for any file."""
         return self._joined(ratings).reindex(columns=self.columns)
 
     @property

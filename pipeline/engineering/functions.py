@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 import pandas as pd
@@ -123,5 +123,5 @@ def _of_file(path: Path) -> list[Feature]:
     return [Feature(name, defined[name], path.parent, key(name)) for name in public]
 
 
-def _is_name(text: object) -> bool:
+def _is_name(text: object) -> TypeGuard[str]:
     return isinstance(text, str) and text.isprintable() and len(text.encode()) < 250

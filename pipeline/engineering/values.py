@@ -9,7 +9,7 @@ import pandas as pd
 
 from ratecraft.features.digest import digest
 from ratecraft.features.encoding.columns import Encoding
-from ratecraft.features.encoding.encoder import TableCode
+from ratecraft.features.encoding.encoder import ROW_BLOCK, TableCode
 from ratecraft.features.rows import Block
 from ratecraft.features.tables import Ratings
 from ratecraft.pipeline.engineering.frames import Frames
@@ -82,6 +82,14 @@ def engineer(
     probes = {feature.name: _probe(feature, frames) for feature in features}
     found = {fold: block for fold, block in (*blocks.items(), (None, final)) if block}
     return Engineered(frames, final_code, probes), found
+
+
+def label(block: Block, source: str) -> str:
+    """A column or own feature, under the name that users' features know it by."""
+    if block.name == BLOCK:
+        return f"feature {source}"
+    plain = block.name == ROW_BLOCK or source.startswith(f"{block.name} (")
+    return f"column {source}" if plain else f"column {block.name}.{source}"
 
 
 def _out_of_fold(

@@ -4,6 +4,7 @@
 what. ``errors/`` holds each user's squared errors, once for all the runs that share an entry.
 """
 
+import math
 import re
 import tomllib
 from pathlib import Path
@@ -41,7 +42,10 @@ class Score(BaseModel, frozen=True):
 
 
 class Run(BaseModel, frozen=True):
-    """Runs with the same ``board`` scored the same ratings on the same folds."""
+    """Runs with the same ``board`` scored the same ratings on the same folds.
+
+    ``inputs`` has a digest for each column and own feature, and ``settings`` the preset's own.
+    """
 
     format: int = FORMAT
     number: int = 0
@@ -59,11 +63,27 @@ class Run(BaseModel, frozen=True):
     published_scores: dict[str, float]  # by others, on another test set
     validation: str
     board: str
+    files_board: str = ""  # also covers the files, as the board did in format 1
     counts: str
+    inputs: dict[str, str] | None = None
+    settings: dict[str, object] = {}
+    submission: str = ""
+    public: float = math.nan
+    note: str = ""
     scores: list[Score]
 
     def score(self, model: str) -> Score:
         return next(score for score in self.scores if score.model == model)
+
+    def repeats(self, earlier: "Run") -> bool:
+        """Whether it adds nothing: no entry, no change of inputs, and no other submission."""
+        contents = {run.submission.rpartition("-")[2] for run in (self, earlier) if run.submission}
+        return (
+            earlier.board in (self.board, self.files_board)
+            and {s.identity for s in self.scores} <= {s.identity for s in earlier.scores}
+            and earlier.inputs in (self.inputs, None)
+            and len(contents) < 2
+        )
 
     @property
     def final(self) -> Score | None:
@@ -77,7 +97,16 @@ class History:
         self._arrays: dict[str, np.ndarray | None] = {}
         found = (re.fullmatch(r"run-(\d+)\.toml", path.name) for path in self.folder.glob("*"))
         self._numbers = sorted(int(match[1]) for match in found if match)
-        self.runs = [run for run in map(self._read, self._numbers) if run]
+        self._runs = {n: run for n in self._numbers if (run := self._read(n))}
+
+    @property
+    def runs(self) -> list[Run]:
+        """A run of format 1 joins the board of any later run on the same files and folds."""
+        boards = {run.files_board: run.board for run in self._runs.values()}
+        return [
+            run.model_copy(update={"board": boards.get(run.board, run.board)})
+            for run in self._runs.values()
+        ]
 
     def path(self, number: int) -> Path:
         return self.folder / f"run-{number:04}.toml"
@@ -102,16 +131,27 @@ class History:
 
     def add(self, run: Run, preset: presets.Preset) -> Run:
         """The run with its number. One that only repeats an earlier run gets that run's."""
-        entries = {score.identity for score in run.scores}
-        for earlier in self.runs:
-            if earlier.board == run.board and entries <= {s.identity for s in earlier.scores}:
-                return run.model_copy(update={"number": earlier.number, "date": earlier.date})
+        for earlier in self._runs.values():
+            if run.repeats(earlier):
+                if run.submission and not earlier.submission:
+                    earlier = self.amend(earlier.number, submission=run.submission)
+                kept = ("number", "date", "public", "note")
+                return run.model_copy(update={name: getattr(earlier, name) for name in kept})
         run = run.model_copy(update={"number": max(self._numbers, default=0) + 1})
         record = tomli_w.dumps({presets.RECORD: run.model_dump(exclude={"number"})})
         files.write(self.path(run.number), f"{presets.dumps(preset, self.folder)}\n{record}")
         self._numbers.append(run.number)
-        self.runs.append(run)
+        self._runs[run.number] = run
         return run
+
+    def amend(self, number: int, **changes: object) -> Run:
+        """Change a run's record, and nothing else in its file."""
+        text = self.path(number).read_text("utf-8-sig")
+        record = {presets.RECORD: tomllib.loads(text)[presets.RECORD] | changes}
+        preset = text.partition(f"\n[{presets.RECORD}]\n")[0]
+        files.write(self.path(number), f"{preset}\n{tomli_w.dumps(record)}")
+        self._runs[number] = self._runs[number].model_copy(update=changes)
+        return self._runs[number]
 
     def _array_path(self, name: str) -> Path:
         return self.folder / "errors" / f"{name}.pack"

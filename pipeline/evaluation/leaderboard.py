@@ -1,6 +1,5 @@
 """Entries ranked by RMSE, each with its paired difference from the leader."""
 
-import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +7,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from ratecraft.pipeline import wording
-from ratecraft.pipeline.evaluation import paired
+from ratecraft.pipeline.evaluation import differences, paired
 from ratecraft.pipeline.evaluation.history import History, Run, Score
 from ratecraft.pipeline.evaluation.metrics import RMSE
 from ratecraft.pipeline.evaluation.paired import Estimate
@@ -17,6 +16,7 @@ from ratecraft.pipeline.terminal import say
 PUBLISHED_NOTE = "Published scores, measured on another test set and so not comparable"
 TUNED_NOTE = "Tuned entries had their settings chosen on these folds, so their RMSE is optimistic."
 VERDICTS = {"noise": "within noise", "same": "same", "worse": "worse", "better": "better"}
+NOTED = {"submission", "public", "note"}
 STAGES = ("final", "model", "blend", "postprocess")  # the order among equal scores
 
 
@@ -72,7 +72,8 @@ def progress(history: History, run: Run) -> list[str]:
         return []
     best = min(others, key=lambda each: each[1].rmse)
     chosen = {"latest": others[0]} | ({} if best is others[0] else {"best": best})
-    return [
+    changed = differences.of_run(run, others[0][0])
+    return [f"Differs from run {others[0][0].number} in: {changed}."] * bool(changed) + [
         f"Against the {which} other run ({other.number}, {other.preset}), the final "
         + judged(change)
         + (" Tuning flatters that." if score.tuned or run.score("final").tuned else "")
@@ -98,7 +99,8 @@ def table(standings: Sequence[Standing]) -> pd.DataFrame:
         | {"difference": each.behind.value, "low": each.behind.low, "high": each.behind.high}
         | {"verdict": each.verdict, "run": each.run.number, "preset": each.run.preset}
         | {fact: getattr(each.run, fact) for fact in facts}
-        | {"settings": each.score.settings}
+        | {"settings": each.score.settings, "differs_in": _differences(each, standings)}
+        | (each.run.model_dump(include=NOTED) if each.score.stage == "final" else {})
         for each in standings
     )
     return frame.drop(columns=[c for c in ("test_rmse", "noise_floor") if frame[c].isna().all()])
@@ -145,14 +147,5 @@ def margin_text(standing: Standing) -> str:
 
 
 def _differences(standing: Standing, standings: Sequence[Standing]) -> str:
-    """The settings that tell a model from its namesakes; for other entries, their preset."""
-    score = standing.score
-    namesakes = [json.loads(s.score.settings) for s in standings if s.score.model == score.model]
-    if len(namesakes) == 1:
-        return ""
-    changed = [
-        f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={value}"
-        for name, value in json.loads(score.settings).items()
-        if score.stage == "model" and any(other.get(name) != value for other in namesakes)
-    ]
-    return " ".join(changed) or f"preset {standing.run.preset}"
+    namesakes = [(s.run, s.score) for s in standings if s.score.model == standing.score.model]
+    return differences.of_entry(standing.run, standing.score, namesakes)

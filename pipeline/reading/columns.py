@@ -164,12 +164,10 @@ def _check_categories(table: Table, column: str, count: int) -> None:
         )
 
 
-def ignored_columns(table: Table, spec: Columns) -> pd.DataFrame:
-    """Those that ``spec`` ignores and the table has: as numbers where all cells are, else as text."""
+def ignored_columns(table: Table, spec: TypedFile) -> pd.DataFrame:
+    """Those that ``spec`` ignores: as numbers where the cells are, and else as text."""
     values = {}
-    for name in (
-        name for name, kind in spec.types.items() if kind == "ignored" and table.find(name)
-    ):
+    for name in (n for n, kind in spec.types.items() if kind == "ignored" and table.find(n)):
         codes, cells = table.distinct(name)
         missing = is_missing(cells)
         tried = cells[~missing].head(SAMPLE)

@@ -6,14 +6,18 @@ from collections.abc import Sequence
 from datetime import datetime
 
 import numpy as np
+import pandas as pd
 
 from ratecraft.features.digest import digest
+from ratecraft.pipeline.engineering.values import label
 from ratecraft.pipeline.evaluation.entry import Entry
 from ratecraft.pipeline.evaluation.history import History, Run, Score
 from ratecraft.pipeline.evaluation.metrics import RMSE
 from ratecraft.pipeline.settings.options import Options
+from ratecraft.pipeline.settings.preset import Preset
 from ratecraft.pipeline.stages.features import Features, checksum
 from ratecraft.pipeline.store import code
+from ratecraft.pipeline.validation.problem import Problem
 
 
 def record(
@@ -22,6 +26,7 @@ def record(
     features: Features,
     entries: Sequence[Entry],
     weights: dict[str, float],
+    submission: str,
 ) -> Run:
     """The run, as the history now has it."""
     competition, problem = features.competition, features.problem
@@ -61,8 +66,30 @@ def record(
         noise_floor=competition.noise_floor or math.nan,
         published_scores=competition.published_scores,
         validation=folds.summary,
-        board=digest(data, folds.hidden, folds.scored),
+        board=digest(train.user, train.item, problem.ratings, folds.hidden, folds.scored),
+        files_board=digest(data, folds.hidden, folds.scored),
+        inputs=_inputs(problem),
+        settings=_settings(features.preset),
+        submission=submission,
         counts=history.store(counts[counts > 0]),
         scores=list(map(score, entries)),
     )
     return history.add(run, features.preset)
+
+
+def _inputs(problem: Problem) -> dict[str, str]:
+    """A digest of what each column says of the training rows, whatever the order of its table."""
+    rows = problem.shown(None)[: len(problem.ratings)]
+    roles = {"time": rows.time, "group": rows.group if rows.n_groups > 1 else None}
+    found = {f"role {role}": digest(cells) for role, cells in roles.items() if cells is not None}
+    weights = np.random.default_rng(0).random(len(rows))
+    for block in rows.blocks:
+        sums = np.bincount(block.index, weights, block.matrix.shape[0]) @ block.matrix
+        for source, columns in block.by_source().items():
+            found[label(block, source)] = digest([f"{s:.5g}" for s in sorted(sums[columns])])
+    return {name: mark[:8] for name, mark in found.items()}
+
+
+def _settings(preset: Preset) -> dict[str, object]:
+    stated = preset.model_dump(include={"encoding", "blend", "minmax"}, exclude_none=True)
+    return pd.json_normalize(stated).iloc[0].astype(str).to_dict()

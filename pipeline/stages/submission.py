@@ -11,19 +11,16 @@ from ratecraft.pipeline.store.submissions import RANKING_FILES, publish
 from ratecraft.pipeline.terminal import say
 
 
-def submit(results: Results, out: Path) -> None:
-    """Check every file before writing any. Each final also stays under a name of its own."""
-    features, scale, form = (
-        results.features,
-        results.problem.scale,
-        results.features.competition.form,
-    )
+def submit(results: Results, out: Path) -> str:
+    """Check every file before writing any. The final also stays, under the name returned."""
+    features, scale = results.features, results.problem.scale
+    form = features.competition.form
     ledger, folder = Ledger(out), out / "submissions"
     inputs = train.inputs(features, results.models)
     if form is None:
         publish(out, "rating", features.task, {}, inputs)
         say("There is no test file, so no submission is written.")
-        return
+        return ""
     final = form.render(results.postprocessed.final.test, scale)
     contents = {folder / "submission.csv": final}
     for model in results.models:
@@ -35,3 +32,4 @@ def submit(results: Results, out: Path) -> None:
     lasting = folder / f"final-{features.preset.name}-{digest(final)[:8]}.csv"
     publish(out, "rating", features.task, {lasting: final} | contents, inputs)
     say(f"Submission: {folder / 'submission.csv'}")
+    return lasting.name

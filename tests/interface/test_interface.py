@@ -24,9 +24,7 @@ def given(tmp_path, monkeypatch):
 
 def test_paths_and_frames_give_the_commands_submission_and_leave_nothing(given, tmp_path):
     command("run", tmp_path / "data", "--preset", given["preset"], "--out", tmp_path / "out")
-    expected = pd.read_csv(
-        tmp_path / "out/submissions/submission.csv", float_precision="round_trip"
-    )
+    expected = pd.read_csv(tmp_path / "out/submissions/submission.csv")
     files = {name: tmp_path / f"data/{name}.csv" for name in ("train", "test")}
     for run in (
         ratecraft.run(tmp_path / "data", preset=given["preset"]),
@@ -84,7 +82,7 @@ def test_a_run_keeps_its_models_and_a_later_one_is_compared_with_it(given, tmp_p
 
     first = ratecraft.run(**given, out=tmp_path / "out")
     second = ratecraft.run(**given, out=tmp_path / "out", features=[young])
-    assert re.search("Against the latest other run.*feature young", capsys.readouterr().out, re.S)
+    assert re.search("feature young.*Against the latest other run", capsys.readouterr().out, re.S)
     for run, saved in (
         (first, first),
         (second, ratecraft.load(tmp_path / "out", features=[young])),

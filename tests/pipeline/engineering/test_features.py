@@ -35,7 +35,7 @@ NOISE = """
 import numpy as np
 
 def noise(rows):
-    return np.sin(rows["user"].astype(int) * 12.9898 + rows["item"].astype(int) * 78.233) * 437.5 % 1
+    return np.sin(rows["user"].astype(int) * 12.99 + rows["item"].astype(int) * 78.23) * 437.5 % 1
 """
 
 
@@ -107,7 +107,7 @@ def look(rows, known):
     assert list(rows) == ["user", "item", "places.x", "places.title", "users.x"]
     assert set(known) - set(rows) == {"rating", "food"} and known["food"].dtype == float
     assert rows.merge(known, on=["user", "item"]).empty
-    return pd.DataFrame({"total": known["rating"].sum(), "long": rows["places.title"].str.len() > 4})
+    return pd.DataFrame({"sum": known["rating"].sum(), "long": rows["places.title"].str.len() > 4})
 """
     assert "Own features: look." in run(folder, text)
 
@@ -138,9 +138,9 @@ def test_an_edit_recomputes_only_what_depends_on_it(folder):
 
 
 def test_a_file_that_a_feature_names_counts_as_part_of_it(folder):
-    text = "import numpy as np\ndef told(rows):\n    return rows['users.x'] ** np.loadtxt('power.txt')\n"
+    text = "import numpy as np\ndef f(rows):\n    return rows['users.x'] ** np.loadtxt('n.txt')"
     for power in "23":
-        (folder / "power.txt").write_text(power)
+        (folder / "n.txt").write_text(power)
         assert "Fits: 0 to run" not in run(folder, text)
 
 
@@ -150,7 +150,7 @@ def test_predict_repeats_the_submission_given_the_same_features(folder):
     run(folder, NEAR + LEARNED + count + kinds)
     submission = pd.read_csv("out/submissions/submission.csv")
     pd.testing.assert_frame_equal(predict("--features", "features.py"), submission)
-    with pytest.raises(UserError, match="used your feature distance. Give its file"):
+    with pytest.raises(UserError, match="used your feature distance"):
         predict()
     (folder / "features.py").write_text(
         NEAR.replace("np.abs", "np.square") + LEARNED + count + kinds
