@@ -6,7 +6,7 @@ from typing import Annotated
 import joblib
 import typer
 
-from benchmarks import ablation, accuracy, growth, kills, measure, plot, ranking, sweep
+from benchmarks import ablation, accuracy, expected, growth, kills, measure, plot, ranking, sweep
 from benchmarks.bench import Bench
 
 SECTIONS = {
@@ -14,6 +14,7 @@ SECTIONS = {
     "emi": accuracy.emi,
     "movielens": accuracy.movielens,
     "jester": accuracy.jester,
+    "expected": expected.expected,
     "ablation": ablation.ablation,
     **ranking.SECTIONS,
     "growth": growth.growth,
@@ -32,7 +33,7 @@ def main(
             exists=True,
             file_okay=False,
             resolve_path=True,
-            help="The folder of MusicHackathon.zip, ml-100k.zip and jester.zip.",
+            help="The folder of the real data's archives, such as MusicHackathon.zip.",
         ),
     ] = None,
     out: Annotated[Path, typer.Option(help="Results go to bench/ in this folder.")] = Path(),

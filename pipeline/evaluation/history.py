@@ -4,6 +4,7 @@
 what. ``errors/`` holds each user's squared errors, once for all the runs that share an entry.
 """
 
+import math
 import re
 import tomllib
 from pathlib import Path
@@ -22,13 +23,19 @@ FOLDER = "history"
 
 
 class Score(BaseModel, frozen=True):
-    """``settings`` is JSON, and ``errors`` names the stored squared errors."""
+    """``settings`` is JSON, and ``errors`` names the stored squared errors.
+
+    Only a final has an ``expected`` score, and not in every record.
+    """
 
     model: str
     stage: str
     rmse: float
     fold_sd: float
     test_rmse: float
+    expected: float = math.nan
+    expected_low: float = math.nan
+    expected_high: float = math.nan
     weight: float
     seconds: float
     tuned: bool
@@ -58,6 +65,7 @@ class Run(BaseModel, frozen=True):
     noise_floor: float
     published_scores: dict[str, float]  # by others, on another test set
     validation: str
+    has_test: bool = True
     board: str
     counts: str
     scores: list[Score]

@@ -91,6 +91,22 @@ def judged(change: Estimate) -> str:
     return f"{size} (±{change.margin:.4f}): {meaning[change.verdict]}."
 
 
+def expectation(run: Run) -> list[str]:
+    """A sentence on the score to expect, if the run has one."""
+    final = run.final
+    if final is None or math.isnan(final.expected):
+        return []
+    where = "on the test file" if run.has_test else "on further rows like the validated ones"
+    interval = f" (95% interval {interval_text(final)})" if interval_text(final) else ""
+    flattery = ", which tuning flatters" if final.tuned else ""
+    return [f"Expect an RMSE of {final.expected:.4f} {where}{interval}{flattery}."]
+
+
+def interval_text(score: Score) -> str:
+    low, high = score.expected_low, score.expected_high
+    return "" if math.isnan(low) else f"{low:.4f} to {high:.4f}"
+
+
 def table(standings: Sequence[Standing]) -> pd.DataFrame:
     facts = ("data", "synthetic", "noise_floor", "validation", "checksum", "seed", "version")
     frame = pd.DataFrame(
@@ -106,7 +122,7 @@ def table(standings: Sequence[Standing]) -> pd.DataFrame:
 
 def show(standings: Sequence[Standing], across_runs: bool = False) -> None:
     run, scores = standings[0].run, [each.score for each in standings]
-    say("", f"{run.data}: RMSE on {run.validation}")
+    say("", *([] if across_runs else expectation(run)), f"{run.data}: RMSE on {run.validation}")
     if run.synthetic:
         say(synthetic_note(run))
     wording.show(
@@ -115,6 +131,7 @@ def show(standings: Sequence[Standing], across_runs: bool = False) -> None:
             "Run": [str(each.run.number) * across_runs for each in standings],
             "RMSE": [wording.score(score.rmse) for score in scores],
             "Fold SD": [wording.score(score.fold_sd) for score in scores],
+            "Expected": [wording.score(score.expected) * across_runs for score in scores],
             "Test": [wording.score(score.test_rmse) for score in scores],
             "Behind (95%)": [margin_text(each) for each in standings],
             "Verdict": [each.verdict for each in standings],

@@ -40,7 +40,7 @@ def write(results: Results, history: History, run: Run, out: Path) -> None:
         final=run.final,
         notes=leaderboard,
         spread=float(diagnostics.ratings.std()),
-        headline=summary.headline(results, history, run),
+        headline=leaderboard.expectation(run) + summary.headline(results, history, run),
         advice=summary.advice(results, history, run, segments),
         standings=standings,
         place=place,

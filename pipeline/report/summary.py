@@ -1,4 +1,4 @@
-"""The report's words: the result in two sentences, and what to try next."""
+"""The report's words: the result in a few sentences, and what to try next."""
 
 import math
 

@@ -3,11 +3,14 @@
 import json
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 
 import numpy as np
 
 from ratecraft.features.digest import digest
+from ratecraft.features.rows import Rows
+from ratecraft.pipeline.evaluation import expected
 from ratecraft.pipeline.evaluation.entry import Entry
 from ratecraft.pipeline.evaluation.history import History, Run, Score
 from ratecraft.pipeline.evaluation.metrics import RMSE
@@ -15,6 +18,7 @@ from ratecraft.pipeline.settings.options import Options
 from ratecraft.pipeline.stages.features import Features
 from ratecraft.pipeline.store import code
 from ratecraft.pipeline.store.ledger import file_digest
+from ratecraft.pipeline.validation.known_ratings import KnownRatings
 
 
 def record(
@@ -34,12 +38,19 @@ def record(
     def score(entry: Entry) -> Score:
         losses = RMSE.loss(entry.out_of_fold[rows], problem.ratings[rows])
         by_fold = RMSE.of_mean(np.bincount(fold, losses) / fold_sizes)
+        outlook = np.full(3, np.nan)
+        if entry.stage == "final":
+            outlook = expected_loss(features, RMSE.loss(entry.out_of_fold, problem.ratings))
+        expect, low, high = RMSE.of_mean(outlook)
         return Score(
             model=entry.name,
             stage=entry.stage,
             rmse=float(RMSE.of_mean(losses.mean())),
             fold_sd=by_fold.std(ddof=1) if len(by_fold) > 1 else math.nan,
             test_rmse=math.nan if labels is None else RMSE.score(entry.test, labels),
+            expected=expect,
+            expected_low=low,
+            expected_high=high,
             weight=weights.get(entry.name, math.nan),
             seconds=entry.seconds,
             tuned=entry.tuned,
@@ -64,8 +75,38 @@ def record(
         noise_floor=competition.noise_floor or math.nan,
         published_scores=competition.published_scores,
         validation=folds.summary,
+        has_test=len(problem.test) > 0,
         board=digest(checksum, folds.hidden, folds.scored),
         counts=history.store(counts[counts > 0]),
         scores=list(map(score, entries)),
     )
     return history.add(run, features.preset)
+
+
+def expected_loss(features: Features, losses: np.ndarray) -> np.ndarray:
+    """The mean loss to expect and its interval's ends, from a loss for each training row.
+
+    Without a test file it is for as many further rows as were validated, and like them.
+    """
+    problem, folds, test = features.problem, features.problem.folds, features.problem.test
+    users, items = np.bincount(problem.rows.user), np.bincount(problem.rows.item)
+
+    def cases(rows: Rows, known: KnownRatings) -> expected.Cases:
+        return expected.Cases(
+            ids=np.array([rows.user, rows.item]),
+            known=np.array([known.user_count, known.item_count]),
+            total=np.array([users[rows.user], items[rows.item]]),
+            absent=[block.absent for block in rows.blocks],
+        )
+
+    chosen = problem.scored_sample(expected.MOST_ROWS)
+    rows, growth = problem.train[chosen], 1 / (1 - folds.hidden.mean())
+    validated = cases(rows, features.known_in_fold[chosen])
+    if len(test) > expected.MOST_ROWS:
+        test = test[np.random.default_rng(0).choice(len(test), expected.MOST_ROWS, replace=False)]
+    if len(test):
+        asked = cases(test, features.known.of(test))
+    else:
+        asked = replace(validated, known=validated.known * growth)
+    time = rows.time if folds.scheme == "time" else None
+    return expected.mean_loss(losses[chosen], validated, asked, growth, time)

@@ -55,8 +55,9 @@ def test_the_report_opens_with_the_result_and_has_every_section(reported):
     folder, _ = reported
     lead = re.search(r'class="lead">(.*?)</p>', page(folder))[1]
     assert f"{board(folder).rmse['final']:.4f}" in lead
+    assert lead.startswith(f"Expect an RMSE of {board(folder).expected['final']:.4f} on the test")
     assert "3 random folds" in lead
-    assert len(re.findall(r"\.( |$)", lead)) == 2
+    assert len(re.findall(r"\.( |$)", lead)) == 3
     sections = " ".join(re.findall(r'<section id="(\w+)"', page(folder)))
     assert sections == "leaderboard next blend curves errors segments steps drivers data ranking"
     assert not re.search(r"\bnan\b|(src|href)=\"(?!#|data:)", page(folder))
