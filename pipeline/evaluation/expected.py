@@ -21,7 +21,7 @@ from ratecraft.pipeline.evaluation.paired import CONFIDENCE
 
 MOST_ROWS = 300_000  # to pass of either kind; more would hardly narrow the interval
 HALVING_COUNTS = (1, 4, 16, 64, 256)  # each gives a term that is halved at so many ratings
-COUNT_SPREAD, FLAG_SPREAD = 0.1, 0.3  # of the priors on the terms' coefficients
+COUNT_SPREAD, FLAG_SPREAD = 0.3, 0.3  # of the priors on the terms' coefficients
 SHARED_GAIN = 0.015  # ± as much, per e-fold of ratings: what all ids gain, so no count shows it
 LUCK_SPREAD = 0.05  # between clusters, where there are too few to tell
 LEAST_NOISE = 0.25  # the variance that is left to single rows, whatever the clusters seem to share

@@ -35,7 +35,7 @@ def plain(rng, rows=3000, users=300, items=60):
     return rng.integers(users, size=rows), rng.integers(items, size=rows), rng.random(rows) < 0.25
 
 
-def coverage(trial, count=100):
+def coverage(trial, count=300):
     """How often the interval holds the test mean, and how often that of plain rows does."""
     held = []
     for seed in range(count):
