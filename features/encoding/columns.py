@@ -51,8 +51,11 @@ class ColumnCode:
     def encode(self, column: pd.Series) -> sparse.csc_array:
         if self.levels:
             rows, cells = _cells(column)
-            level = pd.Index(self.levels).get_indexer(cells.categories)
-            found = np.append(level, -1)[cells.codes]
+            level = {name.casefold(): at for at, name in enumerate(self.levels)}  # in any case,
+            level |= {name: at for at, name in enumerate(self.levels)}  # but as typed if it can be
+            names = map(str, cells.categories)
+            places = [level.get(name, level.get(name.casefold(), -1)) for name in names]
+            found = np.array([*places, -1])[cells.codes]
             rows, found = rows[found >= 0], found[found >= 0]
             ones = np.ones(len(rows), np.float32)
             return sparse.csc_array((ones, (rows, found)), shape=(len(column), len(self.levels)))

@@ -40,7 +40,7 @@ def write_description(source: Path, split: str | None = None, to: Path | None = 
         found.update(opened.description)
         read_competition(opened, split, found.update)
     except OpenChoice as choice:
-        unsettled = f"{choice.problem} {choice.advice}"
+        unsettled = str(choice)
     except UserError as error:
         if found["train"] is None:
             raise

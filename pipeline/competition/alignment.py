@@ -16,7 +16,7 @@ from ratecraft.pipeline.reading.ids import (
 )
 from ratecraft.pipeline.reading.names import ROLE_NAMES, likeliest
 from ratecraft.pipeline.reading.table import Table
-from ratecraft.pipeline.settings.description import OpenChoice, plain
+from ratecraft.pipeline.settings.description import OpenChoice, plain, setting
 
 FEWEST_TO_TELL = 20  # test rows, below which ids may fit the other way round by chance
 REPEATING = 1.5  # ratings per id, above which a test file should share ids with the training file
@@ -85,7 +85,7 @@ def _best_pattern(test: Table, column: str, patterns: list[str], trained: pd.Dat
     if known[best] >= 0.99 or known[usual] == 0:
         return best
     problem = f"{test.name}: {column} could hold the user and the item in either order."
-    raise OpenChoice(problem, "roles.pattern", [f'"{each}"' for each in patterns])
+    raise OpenChoice(problem, setting("roles.pattern", *patterns))
 
 
 def check_test_ids(

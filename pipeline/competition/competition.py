@@ -96,7 +96,7 @@ def read_competition(source: Source, split: str | None, tell: Listener = dict) -
 
     test_ratings = None
     if test:
-        test_rows = ratings.build_rows(test, test_ids, roles, spec, dated)
+        test_rows = ratings.build_rows(test, test_ids, roles, spec, dated, train_rows.values)
         dated = ratings.is_dated(test_rows) if dated is None else dated
         if not (files.sample and files.sample.file == test.spec.file):
             test_ratings = ratings.held_out_ratings(test, roles.rating, spec, rated.rating)

@@ -9,7 +9,7 @@ from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.reading.folder import Folder
 from ratecraft.pipeline.reading.names import ITEM_NOUNS, ROLE_NAMES, USER_NOUNS, likeliest
 from ratecraft.pipeline.reading.table import Table
-from ratecraft.pipeline.settings.description import FileSpec, OpenChoice, Train, plain
+from ratecraft.pipeline.settings.description import FileSpec, OpenChoice, Train, plain, setting
 
 TRAIN_WORDS = {"train", "training", "trainset", "traindata", "base"}
 TEST_WORDS = {"test", "testing", "testset", "testdata"}
@@ -46,7 +46,9 @@ def find_files(source: Source, split: str | None, tell: Listener) -> Files:
             raise UserError(f"competition.toml names the files, so --split {split} does not apply.")
 
     def taken() -> list[str]:
-        return [spec.file for spec in (train, test, sample, *(given.sides or ())) if spec]
+        return [
+            spec.file for spec in (train, test, sample, *(given.sides or ())) if spec and spec.file
+        ]
 
     def free() -> list[str]:
         return [name for name in folder.tables if name not in taken()]
@@ -57,8 +59,9 @@ def find_files(source: Source, split: str | None, tell: Listener) -> Files:
     if sample is None and (given.submission.columns is None or source.layout.follows_sample):
         sample = _sample(folder, free())
     tell(submission=given.submission.but(sample=sample))
-    if train is None:
-        train = Train(file=_train(folder, free(), whole))
+    if not (train and train.file):
+        train = (train or Train()).but(file=_train(folder, free(), whole))
+    train = folder.completed(train)
     tell(train=train)
     if test is None:
         test = _test(folder, free(), whole) or sample
@@ -123,7 +126,7 @@ def _train(folder: Folder, free: list[str], whole: list[str]) -> str:
     spec = _only(folder, found, "the training file", "train.file")
     if spec is None:
         problem = f"{folder.name} has no training file, such as train.csv or ratings.csv."
-        raise OpenChoice(problem, "train.file", folder.tables)
+        raise OpenChoice(problem, setting("train.file", *folder.tables))
     return spec.file
 
 
@@ -150,11 +153,11 @@ def _has(table: Table, *roles: str) -> bool:
     return all(likeliest(ROLE_NAMES[role], table.columns) for role in roles)
 
 
-def _only(folder: Folder, found: list[str], what: str, setting: str) -> FileSpec | None:
+def _only(folder: Folder, found: list[str], what: str, key: str) -> FileSpec | None:
     usual = {"train", "test", "ratings", "samplesubmission"}
     if len(found) > 1:
         exact = [name for name in found if plain(folder.stem(name)) in usual]
         if len(exact) != 1:
-            raise OpenChoice(f"More than one file could be {what}.", setting, found)
+            raise OpenChoice(f"More than one file could be {what}.", setting(key, *found))
         found = exact
     return FileSpec(file=found[0]) if found else None

@@ -8,7 +8,7 @@ from ratecraft.pipeline.competition.roles import is_filled
 from ratecraft.pipeline.competition.schema import SettledRoles, SettledTrain
 from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.reading.columns import resolve_types, typed_columns
-from ratecraft.pipeline.reading.dates import is_day_first, read_times
+from ratecraft.pipeline.reading.dates import is_day_first, looks_like_date, read_times
 from ratecraft.pipeline.reading.ids import read_ids, split_pairs
 from ratecraft.pipeline.reading.names import ROLE_NAMES, likeliest
 from ratecraft.pipeline.reading.numbers import read_numbers
@@ -68,15 +68,23 @@ def settle_columns(
     ignored = dict.fromkeys([*lacking, *rows], "ignored")
     spec = resolve_types(train, spec.but(types=spec.types | ignored), others)
     for table in filter(None, (train, test)):
-        if roles.time and spec.day_first is None:
-            spread = np.linspace(0, len(table) - 1, min(len(table), 20_000)).astype(int)
-            cells = pd.Series(table.column(roles.time).take(spread), dtype="str")
-            spec = spec.but(day_first=is_day_first(cells))
+        if roles.time and spec.day_first is None and _holds_dates(table, roles.time):
+            spec = spec.but(day_first=is_day_first(table.distinct(roles.time)[1]))
     return spec, lacking
 
 
+def _holds_dates(table: Table, column: str) -> bool:
+    spread = np.linspace(0, len(table) - 1, min(len(table), 20_000)).astype(int)
+    return bool(looks_like_date(pd.Series(table.column(column).take(spread), dtype="str")).any())
+
+
 def build_rows(
-    table: Table, ids: pd.DataFrame, roles: Roles, spec: Train, dated: bool | None
+    table: Table,
+    ids: pd.DataFrame,
+    roles: Roles,
+    spec: Train,
+    dated: bool | None,
+    like: pd.DataFrame | None = None,
 ) -> Ratings:
     """The rows without their ratings. Their times must be of the kind that ``dated`` says."""
     day_first = spec.day_first if table.spec.day_first is None else table.spec.day_first
@@ -86,7 +94,7 @@ def build_rows(
         if dated is not None and len(size) and (size.max() < 1e5 if dated else size.min() > 1e8):
             table.reject(~np.isnan(times), time, f"is not written like the times in {spec.file}")
         ids = ids.assign(time=times)
-    return Ratings(ids, typed_columns(table, spec, day_first))
+    return Ratings(ids, typed_columns(table, spec, day_first, like))
 
 
 def is_dated(rows: Ratings) -> bool | None:

@@ -10,7 +10,7 @@ from ratecraft.pipeline.reading.ids import pair_patterns
 from ratecraft.pipeline.reading.names import ROLE_NAMES, is_id_name, is_row_index, likeliest, words
 from ratecraft.pipeline.reading.numbers import is_missing, parse_numbers
 from ratecraft.pipeline.reading.table import Table
-from ratecraft.pipeline.settings.description import OpenChoice, Roles, plain
+from ratecraft.pipeline.settings.description import OpenChoice, Roles, plain, setting
 
 SAMPLE = 5_000
 
@@ -109,7 +109,7 @@ def _by_name(train: Table, role: str, columns: list[str]) -> str | None:
     ]
     if len(found) > 1:
         problem = f"{train.name}: more than one column could be the {role}."
-        raise OpenChoice(problem, f"roles.{role}", found)
+        raise OpenChoice(problem, setting(f"roles.{role}", *found))
     return found[0] if found else None
 
 
@@ -129,7 +129,8 @@ def _rating(train: Table, test: Table | None, columns: list[str]) -> str:
     if len(found) == 1:
         return found[0]
     problem = "more than one column could be" if len(found) > 1 else "no column is clearly"
-    raise OpenChoice(f"{train.name}: {problem} the rating.", "roles.rating", found or train.columns)
+    options = setting("roles.rating", *(found or numeric or columns or train.columns))
+    raise OpenChoice(f"{train.name}: {problem} the rating.", options)
 
 
 def _composite(train: Table, columns: list[str]) -> dict[str, str]:
@@ -167,7 +168,7 @@ def _remaining_ids(
     found = id_like if len(id_like) == len(missing) else columns
     if len(found) != len(missing):
         problem = f"{train.name}: no column is clearly the {missing[0]}."
-        raise OpenChoice(problem, f"roles.{missing[0]}", columns or train.columns)
+        raise OpenChoice(problem, setting(f"roles.{missing[0]}", *(columns or train.columns)))
     return dict(zip(missing, found, strict=True))
 
 

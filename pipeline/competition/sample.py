@@ -20,7 +20,7 @@ from ratecraft.pipeline.reading.ids import (
 from ratecraft.pipeline.reading.names import ROLE_NAMES, is_row_index, likeliest
 from ratecraft.pipeline.reading.numbers import parse_numbers
 from ratecraft.pipeline.reading.table import Table
-from ratecraft.pipeline.settings.description import OpenChoice, Roles, Submission
+from ratecraft.pipeline.settings.description import OpenChoice, Roles, Submission, quoted, setting
 
 
 def settle_plain(test: Table, given: Submission, roles: SettledRoles) -> SettledSubmission:
@@ -83,7 +83,7 @@ def _prediction_column(sample: Table, test: Table, roles: Roles) -> str:
     found = likeliest(ROLE_NAMES["rating"], own)
     if len(found) > 1:
         problem = f"{sample.name}: more than one column could be the prediction."
-        raise OpenChoice(problem, "submission.prediction", found)
+        raise OpenChoice(problem, setting("submission.prediction", *found))
     if not found and len(own) == 1 and likeliest(ROLE_NAMES["row"], own):
         raise UserError(f"{sample.name} has no column for the prediction.")
     return (found or own)[-1]
@@ -120,8 +120,8 @@ def _traced(
         return spec.but(patterns=spec.patterns | {name: pattern})
     if first is not None and source_fit == 1 and source in (user, item):
         problem = f"{sample.name}: {name} could be the row number or {source}."
-        options = [f"counters = {{{name} = {first}}}", f'copies = {{{name} = "{source}"}}']
-        raise OpenChoice(problem, "[submission]", options)
+        options = setting(f"submission.counters.{quoted(name)}", first)
+        raise OpenChoice(problem, options + setting(f"submission.copies.{quoted(name)}", source))
     if source_fit >= (0.5 if first is None else 1):
         return spec.but(copies=spec.copies | {name: source})
     if first is None:

@@ -1,7 +1,7 @@
 """What was worked out about a competition: all that is needed to read more of its files."""
 
 from pathlib import PurePosixPath
-from typing import Self, TypeVar
+from typing import Self
 
 from ratecraft.pipeline.settings.description import (
     FileSpec,
@@ -9,11 +9,10 @@ from ratecraft.pipeline.settings.description import (
     Roles,
     Section,
     Side,
+    Spec,
     Submission,
     Train,
 )
-
-Spec = TypeVar("Spec", bound=FileSpec)
 
 
 class Settled(Section):

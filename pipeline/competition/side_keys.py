@@ -14,7 +14,14 @@ from ratecraft.pipeline.reading.names import (
     likeliest,
 )
 from ratecraft.pipeline.reading.table import Table
-from ratecraft.pipeline.settings.description import FileSpec, OpenChoice, Roles, Side, plain
+from ratecraft.pipeline.settings.description import (
+    FileSpec,
+    OpenChoice,
+    Roles,
+    Side,
+    file_setting,
+    plain,
+)
 
 NO_KEY = "no column holds user or item ids"
 MANY_ROWS = "it has many rows for each id"
@@ -118,5 +125,12 @@ def _best_key(
     likely = [role for role in fitting if len(table) <= 2 * len(known[role])]
     if len(likely) > 1:
         problem = f"{table.name}: the column {fallback!r} fits the ids of more than one role."
-        raise OpenChoice(problem, "the key of this file, under [[sides]],", likely)
+        raise OpenChoice(
+            problem,
+            [
+                line
+                for role in likely
+                for line in file_setting(table.name, f"keys.{role}", fallback)
+            ],
+        )
     return dict.fromkeys(likely, fallback)

@@ -41,7 +41,9 @@ def open_path(path: Path) -> Source:
                 if file.name.startswith(inside) and file is not packed[0]
             ]
     by_name, root = {file.name: file for file in files}, path if path.is_dir() else None
-    folder = Folder(str(path), by_name, root, description.code_pages() or CODE_PAGES)
+    folder = Folder(
+        str(path), by_name, root, description.code_pages() or CODE_PAGES, description.files
+    )
     return Source(folder, description, described, text)
 
 

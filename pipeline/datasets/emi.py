@@ -16,6 +16,7 @@ from ratecraft.pipeline.competition.layout import Cleaning, Layout
 from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.reading.columns import typed_columns
 from ratecraft.pipeline.reading.folder import Folder
+from ratecraft.pipeline.reading.names import is_blank
 from ratecraft.pipeline.reading.sources import File
 from ratecraft.pipeline.reading.table import Table
 from ratecraft.pipeline.settings.description import (
@@ -107,12 +108,18 @@ def column_types(table: Table, side: Side) -> dict[str, ColumnType]:
 
 def clean(table: Table, side: Side, published: bool) -> pd.DataFrame:
     values = typed_columns(table, side, None)
+    for name in values.select_dtypes("category"):  # the surveys differ in their capitals
+        values[name] = _reworded(values[name], _capitalised)
     values = (_users if side.name == "users" else _words)(values, published)
     if not published:
         for name, scale in SCALES.items():
             if name in values:
                 values[name] = _on_scale(values[name], scale)
     return values[sorted(values, key=plain)]
+
+
+def _capitalised(answer: str) -> str | None:
+    return None if is_blank(answer) else answer.capitalize()
 
 
 def _users(values: pd.DataFrame, published: bool) -> pd.DataFrame:

@@ -1,6 +1,8 @@
 """Typed columns from text cells, and the type that a column's cells suggest."""
 
 import re
+from collections.abc import Iterable
+from itertools import chain
 from typing import TypeVar
 
 import numpy as np
@@ -13,7 +15,13 @@ from ratecraft.pipeline.reading.ids import canonical
 from ratecraft.pipeline.reading.names import is_id_name, is_row_index
 from ratecraft.pipeline.reading.numbers import is_missing, parse_numbers, reject_unsure
 from ratecraft.pipeline.reading.table import Table
-from ratecraft.pipeline.settings.description import ColumnType, TypedFile
+from ratecraft.pipeline.settings.description import (
+    ColumnType,
+    OpenChoice,
+    TypedFile,
+    file_setting,
+    quoted,
+)
 
 SAMPLE = 20_000  # rows that a type is judged on
 MOSTLY = 0.9
@@ -85,8 +93,20 @@ def _is_list(cells: pd.Series, counts: np.ndarray) -> bool:
     return marked or bool(parts.duplicated(keep=False).mean() > 0.6)
 
 
-def _lists(cells: pd.Series) -> list[tuple[str, ...]]:
-    return [_parts(cell) for cell in cells.mask(is_missing(cells), "")]
+def _lists(cells: pd.Series, earlier: Iterable[str] = ()) -> list[tuple[str, ...]]:
+    lists = [_parts(cell) for cell in cells.mask(_is_unstated(cells), "")]
+    spelt = _spellings(earlier, *lists)
+    return [tuple(dict.fromkeys(spelt[part.casefold()] for part in each)) for each in lists]
+
+
+def _spellings(*words: Iterable[str]) -> dict[str, str]:
+    """``male``, ``Male`` and ``MALE`` are one value, which is spelt as it was first typed."""
+    return {word.casefold(): word for word in reversed(list(chain(*words)))}
+
+
+def _is_unstated(cells: pd.Series) -> np.ndarray:
+    """Among words, ``NA`` is one more: it may be Namibia, or North America."""
+    return is_missing(cells) & (cells.str.lower() != "na").to_numpy()
 
 
 def _parts(cell: str) -> tuple[str, ...]:
@@ -94,11 +114,12 @@ def _parts(cell: str) -> tuple[str, ...]:
         parts = re.findall(r"""["']name["']: ["'](.*?)["'][,}]""", cell)
     else:
         parts = cell.strip("[]{}").split(next((mark for mark in "|;" if mark in cell), ","))
-    return tuple(dict.fromkeys(filter(None, (part.strip(" '\"").capitalize() for part in parts))))
+    return tuple(filter(None, (part.strip(" '\"") for part in parts)))
 
 
 def _numeric_order(table: Table, column: str) -> list[str]:
     names = _categories(table, column).categories.to_series()
+    names = names[~is_missing(names)]
     values = parse_numbers(names)[0]
     if np.isnan(values).any():
         raise UserError(
@@ -108,21 +129,28 @@ def _numeric_order(table: Table, column: str) -> list[str]:
     return list(names.iloc[np.argsort(values)])
 
 
-def typed_columns(table: Table, spec: TypedFile, day_first: bool | None) -> pd.DataFrame:
-    """The columns that ``spec`` does not ignore, with the dtypes of ``features.tables``."""
+def typed_columns(
+    table: Table, spec: TypedFile, day_first: bool | None, like: pd.DataFrame | None = None
+) -> pd.DataFrame:
+    """The columns that ``spec`` does not ignore, with the dtypes of ``features.tables``.
+
+    Words that are also in ``like`` are spelt as they are there.
+    """
     values: dict[str, object] = {}
     for name, kind in spec.types.items():
         if kind == "number":
             values[name] = _numbers(table, name)
         elif kind == "category":
-            values[name] = _categories(table, name)
+            values[name] = _categories(
+                table, name, () if like is None else like[name].cat.categories
+            )
         elif kind == "ordered":
             values[name] = _ordered(table, name, spec.levels[name])
         elif kind == "date":
             values[name] = pd.to_datetime(read_dates(table, name, day_first).round(), unit="s")
         elif kind == "list":
             codes, cells = table.distinct(name)
-            lists = _lists(cells)
+            lists = _lists(cells, () if like is None else chain(*like[name].unique()))
             _check_categories(table, name, len({part for each in lists for part in each}))
             values[name] = pd.Series(lists, dtype=object).to_numpy()[codes]
     return pd.DataFrame(values, index=pd.RangeIndex(len(table)))
@@ -136,29 +164,32 @@ def _numbers(table: Table, column: str) -> np.ndarray:
     return np.where(np.isfinite(values), values, np.nan)[codes]
 
 
-def _categories(table: Table, column: str) -> pd.Categorical:
+def _categories(table: Table, column: str, earlier: Iterable[str] = ()) -> pd.Categorical:
     codes, cells = table.distinct(column)
     _check_categories(table, column, len(cells))
-    return pd.Categorical(_spelt_alike(cells).mask(is_missing(cells))).take(codes)
+    words = _tidied(cells).tolist()
+    spelt = _spellings(earlier, words)
+    names = pd.Series([spelt[word.casefold()] for word in words], dtype="str")
+    return pd.Categorical(names.mask(_is_unstated(cells))).take(codes)
 
 
-def _spelt_alike(cells: pd.Series) -> pd.Series:
-    """One spelling for ``male``, ``Male`` and ``MALE``, whichever file they are met in."""
-    words = cells.str.normalize("NFKC").str.replace(r"\s+", " ", regex=True).str.strip()
-    return canonical(words).str.capitalize()
+def _tidied(cells: pd.Series) -> pd.Series:
+    return canonical(cells.str.normalize("NFKC").str.replace(r"\s+", " ", regex=True).str.strip())
 
 
 def _ordered(table: Table, column: str, levels: list[str]) -> pd.Categorical:
-    found = _categories(table, column)
-    typed = dict(zip(_spelt_alike(pd.Series(levels, dtype="str")), levels, strict=True))
+    typed = dict(zip(_tidied(pd.Series(levels, dtype="str")), levels, strict=True))
+    found = _categories(table, column, typed)
     ordered = found.set_categories(list(typed), ordered=True).rename_categories(typed)
-    table.reject(ordered.isna() & ~found.isna(), column, "is not among the column's levels")
+    unknown = ordered.isna() & ~is_missing(table.text(column))
+    table.reject(unknown, column, "is not among the column's levels")
     return ordered
 
 
 def _check_categories(table: Table, column: str, count: int) -> None:
     if count > limits.CATEGORIES:
-        raise UserError(
+        raise OpenChoice(
             f"{table.name}: {column!r} has {count:,} distinct values; the limit is "
-            f'{limits.CATEGORIES:,}. Give it the type "ignored" in competition.toml.'
+            f"{limits.CATEGORIES:,}.",
+            file_setting(table.spec.file, f"types.{quoted(column)}", "ignored"),
         )

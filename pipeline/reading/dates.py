@@ -8,8 +8,10 @@ import pyarrow as pa
 from pandas.tseries.api import guess_datetime_format
 
 from ratecraft.pipeline.reading.numbers import is_missing, parse_numbers
-from ratecraft.pipeline.reading.table import Table
+from ratecraft.pipeline.reading.table import FEW, Table
+from ratecraft.pipeline.settings.description import file_setting
 
+LATEST = 1e11  # seconds; a larger timestamp is in a smaller unit
 _NUMERIC_DATE = r"^([0-9]{1,2})([-/. ]) ?([0-9]{1,2})[-/.,] ?[0-9]{2,4}"
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = (
@@ -24,29 +26,29 @@ def looks_like_date(cells: pd.Series) -> np.ndarray:
 
 
 def is_day_first(cells: pd.Series) -> bool | None:
-    """What dates such as 25/12/2020 show about the order of day and month, if anything."""
+    """What dates such as 25/12/2020 show about the order of day and month, if enough of them do."""
     parts = cells[cells.str.match(_NUMERIC_DATE)].str.extract(_NUMERIC_DATE)
-    if (parts[0].astype(int) > 12).any():
-        return True
-    if (parts[2].astype(int) > 12).any():
-        return False
-    return True if (parts[1] == ".").any() else None
+    days_first, months_first = ((parts[at].astype(int) > 12).sum() for at in (0, 2))
+    if abs(days_first - months_first) > FEW * len(parts):
+        return bool(days_first > months_first)
+    return True if (parts[1] == ".").mean() > 0.5 else None
 
 
 def read_dates(table: Table, column: str, day_first: bool | None) -> np.ndarray:
-    """NaN where a cell is no date. ``day_first`` decides only where the cells do not."""
+    """NaN where a cell is no date, or has its day and month the other way round."""
     codes, cells = table.distinct(column)
-    shown = is_day_first(cells)
-    day_first = day_first if shown is None else shown
+    day_first = is_day_first(cells) if day_first is None else day_first
     if day_first is None:
         table.reject(
             cells.str.match(_NUMERIC_DATE).to_numpy()[codes],
             column,
-            "may have the day or the month first; set day_first = true or false for this file in "
-            "competition.toml, or write dates as 2024-01-31",
+            "may have the day or the month first, unlike 2024-01-31",
+            file_setting(table.spec.file, "day_first", True, False),
         )
     dates = _parse(cells, "ISO8601")
     left = dates.isna() & looks_like_date(cells)
+    month = cells[left].str.extract(_NUMERIC_DATE)[2 if day_first else 0].astype(float)
+    left[month.index[month > 12]] = False
     for group, swap in (
         (left & cells.str.match(_NUMERIC_DATE), bool(day_first)),
         (left & ~cells.str.match(_NUMERIC_DATE), False),
@@ -66,24 +68,33 @@ def _parse(cells: pd.Series, form: str, day_first: bool = False) -> pd.Series:
 
 
 def read_times(table: Table, column: str, day_first: bool | None) -> np.ndarray:
-    """Dates become seconds, as do timestamps in smaller units; other numbers stay as they are."""
+    """Dates become seconds, as does each timestamp in a smaller unit; other numbers stay."""
     try:
         times = np.array(table.column(column).cast(pa.int64()), dtype=float)
     except pa.ArrowInvalid:
         codes, cells = table.distinct(column)
-        dated = looks_like_date(cells.head(1000)).any()
-        if dated:
-            times = read_dates(table, column, day_first)
-        else:
-            times = parse_numbers(cells, table.spec.decimal)[0][codes]
-        bad = ~np.isfinite(times) & ~is_missing(cells)[codes]
-        table.reject(bad, column, "is not a date" if dated else "is not a date or a number")
-        if dated:
-            return times
-    known = times[np.isfinite(times)]
-    if len(known) and known.min() >= 19000101 and known.max() <= 21001231:  # as in 20240131
-        dates = read_dates(table, column, day_first)
-        if np.isfinite(dates).sum() == len(known):
-            return dates
-    size = np.abs(known).max(initial=0)
-    return times / 1000.0 ** sum(size > bound for bound in (1e11, 1e14, 1e17))
+        filled = ~is_missing(cells)
+        if 2 * looks_like_date(cells.head(1000)).sum() >= filled[:1000].sum() > 0:
+            return _all_dates(table, column, day_first)
+        times = parse_numbers(cells, table.spec.decimal)[0][codes]
+        table.reject(~np.isfinite(times) & filled[codes], column, "is not a date or a number")
+    half = max(np.isfinite(times).sum() / 2, 1)
+    compact = ((times >= 19000101) & (times <= 21001231)).sum() >= half  # as in 20240131
+    if compact and np.isfinite(read_dates(table, column, day_first)).sum() >= half:
+        return _all_dates(table, column, day_first)
+    for _ in ("nanoseconds", "microseconds", "milliseconds"):
+        times[np.abs(times) > LATEST] /= 1000
+    return times
+
+
+def _all_dates(table: Table, column: str, day_first: bool | None) -> np.ndarray:
+    codes, cells = table.distinct(column)
+    dates = read_dates(table, column, day_first)
+    bad = np.isnan(dates) & ~is_missing(cells)[codes]
+    if day_first is not None and is_day_first(cells[codes[bad][:1]]) == (not day_first):
+        whole_file = is_day_first(cells) == (not day_first) and table.spec.day_first is None
+        options = file_setting(table.spec.file, "day_first", not day_first) if whole_file else []
+        first = "day" if day_first else "month"
+        table.reject(bad, column, f"is not a date with the {first} first", options)
+    table.reject(bad, column, "is not a date")
+    return dates

@@ -11,7 +11,13 @@ from ratecraft.pipeline.reading.names import words
 from ratecraft.pipeline.reading.sources import File, single_file
 from ratecraft.pipeline.reading.table import Table
 from ratecraft.pipeline.reading.text import CODE_PAGES
-from ratecraft.pipeline.settings.description import FileSpec, OpenChoice
+from ratecraft.pipeline.settings.description import (
+    FileSettings,
+    FileSpec,
+    OpenChoice,
+    Spec,
+    setting,
+)
 
 NOT_TABLES = {"readme", "license", "licence", "requirements", "changelog"}
 HALVES = {"train", "test"}
@@ -24,6 +30,7 @@ class Folder:
     files: dict[str, File]
     root: Path | None = None
     code_pages: tuple[str, ...] = CODE_PAGES
+    stated: dict[str, FileSettings] = field(default_factory=dict)
     _previews: dict[str, Table | UserError] = field(default_factory=dict)  # only saves time
 
     @cached_property
@@ -64,7 +71,11 @@ class Folder:
         return replace(file, code_pages=self.code_pages)
 
     def read(self, spec: FileSpec) -> Table:
-        return read_table(self.file(spec.file), spec)
+        return read_table(self.file(spec.file), self.completed(spec))
+
+    def completed(self, spec: Spec) -> Spec:
+        """With what the description says of the file by its name."""
+        return spec.completed(self.stated.get(spec.file, FileSettings()))
 
     def written_like(self, table: Table | None) -> "Folder":
         """With the code page guessed for ``table`` serving every file, so that their ids match."""
@@ -82,7 +93,9 @@ class Folder:
         """The first rows of those of these files that can be read."""
         for name in set(names) - set(self._previews):
             try:
-                self._previews[name] = read_table(self.file(name), preview=True)
+                self._previews[name] = read_table(
+                    self.file(name), self.completed(FileSpec(file=name)), preview=True
+                )
             except UserError as error:
                 self._previews[name] = error
         return {name: each for name in names if isinstance(each := self._previews[name], Table)}
@@ -99,7 +112,9 @@ class Folder:
             if wanted.lower() in (self.files[name].base, self.stem(name))
         ]
         if len(found) > 1:
-            raise OpenChoice(f"{self.name} has several files called {wanted}.", "train.file", found)
+            raise OpenChoice(
+                f"{self.name} has several files called {wanted}.", setting("train.file", *found)
+            )
         return found[0] if found else None
 
     def stem(self, name: str) -> str:

@@ -6,7 +6,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ratecraft.pipeline.reading.names import MISSING
-from ratecraft.pipeline.reading.table import Table
+from ratecraft.pipeline.reading.table import FEW, Table
+from ratecraft.pipeline.settings.description import file_setting
 
 _PLAIN = r"[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?|inf|infinity)"
 _DOT_DECIMAL = r"[-+]?(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]*)(?:\.[0-9]*)?(?:e[-+]?[0-9]+)?"
@@ -32,9 +33,9 @@ def parse_numbers(cells: pd.Series, decimal: str | None = None) -> tuple[np.ndar
     as_dot = _floats(text.str.replace(",", "").where(text.str.fullmatch(_DOT_DECIMAL), text))
     swapped = text.str.replace(".", "").str.replace(",", ".")
     as_comma = _floats(swapped.where(text.str.fullmatch(_COMMA_DECIMAL), ""))
-    dots = (np.isfinite(as_dot) & np.isnan(as_comma)).any()
-    commas = (np.isfinite(as_comma) & np.isnan(as_dot)).any()
     unsure = np.isfinite(as_dot) & np.isfinite(as_comma) & (as_dot != as_comma)
+    dots = (np.isfinite(as_dot) & np.isnan(as_comma)).sum() > FEW * unsure.sum()
+    commas = (np.isfinite(as_comma) & np.isnan(as_dot)).sum() > FEW * unsure.sum()
     if decimal or dots != commas:
         unsure[:] = False
     elif not commas and not _dots_may_group(as_dot[unsure], as_dot[~unsure]):
@@ -79,8 +80,5 @@ def read_numbers(table: Table, column: str, allow_missing: bool = False) -> np.n
 
 
 def reject_unsure(table: Table, column: str, unsure: np.ndarray) -> None:
-    problem = (
-        'may be thousands or a fraction; set decimal = "." or decimal = "," for this file in '
-        "competition.toml, or save it without thousands separators"
-    )
-    table.reject(unsure, column, problem)
+    options = file_setting(table.spec.file, "decimal", ".", ",")
+    table.reject(unsure, column, "may be thousands or a fraction", options)

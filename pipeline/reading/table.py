@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ratecraft.pipeline.errors import UserError
-from ratecraft.pipeline.settings.description import FileSpec, plain
+from ratecraft.pipeline.settings.description import FileSpec, OpenChoice, plain
 
 FEW = 0.05  # the share of rows up to which damage is counted, rather than refused
 SPACES = " \t\n\xa0\u200b\u202f\u3000\ufeff"
@@ -27,6 +28,7 @@ class Table:
     has_header: bool = True
     separator: str = ","
     code_page: str | None = None  # where it was guessed
+    remarks: tuple[str, ...] = ()  # what was skipped or mended, to be told
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -55,8 +57,22 @@ class Table:
 
     def distinct(self, column: str) -> tuple[np.ndarray, pd.Series]:
         """Each row's position among the column's distinct cells, and those cells."""
-        encoded = self.column(column).dictionary_encode().combine_chunks()
-        return encoded.indices.to_numpy(), pd.Series(encoded.dictionary, dtype="str")
+        if column not in self._distinct:
+            encoded = self.column(column).dictionary_encode().combine_chunks()
+            cells = pd.Series(encoded.dictionary, dtype="str")
+            self._distinct[column] = encoded.indices.to_numpy(), cells
+        return self._distinct[column]
+
+    @cached_property
+    def _distinct(self) -> dict[str, tuple[np.ndarray, pd.Series]]:
+        return {}
+
+    def without(self, rows: np.ndarray, what: str) -> "Table":
+        """Less the marked rows, which a remark counts."""
+        if not rows.any():
+            return self
+        remark = f"{what}, left out: {rows.sum():,} (first on line {self.lines[rows.argmax()]})"
+        return replace(self.take(np.flatnonzero(~rows)), remarks=(*self.remarks, remark))
 
     def take(self, rows: np.ndarray) -> "Table":
         cells = {name: column.take(rows) for name, column in self.cells.items()}
@@ -82,15 +98,16 @@ class Table:
     def renamed(self, names: Iterable[str]) -> "Table":
         return replace(self, cells=dict(zip(names, self.cells.values(), strict=True)))
 
-    def reject(self, bad: np.ndarray, column: str, problem: str) -> None:
-        """Raise at the first of the ``bad`` rows, naming its line and value."""
+    def reject(
+        self, bad: np.ndarray, column: str, problem: str, options: list[str] | None = None
+    ) -> None:
+        """Raise at the first of the ``bad`` rows, with the settings that would accept it."""
         if bad.any():
             row, others = int(bad.argmax()), int(bad.sum()) - 1
             value = self.column(column)[row].as_py()[:60]
             more = f" {others:,} more rows have this fault." if others else ""
-            raise UserError(
-                f"{self.name}, line {self.lines[row]}: {column} {value!r} {problem}.{more}"
-            )
+            message = f"{self.name}, line {self.lines[row]}: {column} {value!r} {problem}.{more}"
+            raise OpenChoice(message, options) if options else UserError(message)
 
     def require_full_rows(self) -> None:
         if self.short.any():

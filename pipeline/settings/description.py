@@ -2,11 +2,12 @@
 
 import codecs
 import difflib
+import json
 import re
 import tomllib
 import unicodedata
 from collections import Counter
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -77,10 +78,9 @@ class Section(BaseModel):
         return given
 
 
-class FileSpec(Section):
-    """A file, and whatever about its form is not left to detection."""
+class Form(Section):
+    """Whatever about a file's form is not left to detection."""
 
-    file: str
     header: bool | None = None
     columns: Names | None = None  # their names, if the file turns out to have no header
     separator: Separator | None = None
@@ -88,10 +88,33 @@ class FileSpec(Section):
     decimal: Literal[".", ","] | None = None
     day_first: bool | None = None
 
+
+class FileSettings(Form):
+    """What is said of a file by its name, whatever it turns out to be for."""
+
+    ignored: bool = False
+    keys: dict[IdRole, str] = {}
+    types: dict[str, ColumnType] = {}
+
+
+class FileSpec(Form):
+    """A file and its form. Without a name, it is still to be found."""
+
+    file: str = ""
+
     @model_validator(mode="before")
     @classmethod
     def _from_name(cls, given: Any) -> Any:
         return {"file": given} if isinstance(given, str) else given
+
+    def completed(self, other: Section) -> Self:
+        """With the settings of ``other`` where this has none."""
+        ours = vars(self)
+        unset = {name for name, value in ours.items() if value in (None, "", {})}
+        return self.but(**{name: value for name, value in other if name in unset})
+
+
+Spec = TypeVar("Spec", bound=FileSpec)
 
 
 class TypedFile(FileSpec):
@@ -107,6 +130,7 @@ class Train(TypedFile):
 
 
 class Side(TypedFile):
+    file: str
     keys: Annotated[dict[IdRole, str], Field(min_length=1)]
     name: str | None = None
     title: str | None = None
@@ -167,31 +191,55 @@ class Description(Section):
     test: FileSpec | Literal[False] | None = None
     roles: Roles = Roles()
     sides: list[Side] | None = None
+    files: dict[str, FileSettings] = {}
     validation: Validation = Validation()
     submission: Submission = Submission()
 
     def code_pages(self) -> tuple[str, ...]:
         """The stated encodings, other than Unicode. Files without one are taken to share them."""
         files = (self.train, self.test, self.submission.sample, *(self.sides or ()))
-        stated = dict.fromkeys(spec.encoding for spec in files if spec and spec.encoding)
+        forms = (*files, *self.files.values())
+        stated = dict.fromkeys(form.encoding for form in forms if form and form.encoding)
         return tuple(name for name in stated if not name.startswith(("utf", "ascii")))
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.scale and self.scale[0] > self.scale[1]:
             raise ValueError("scale is [lowest, highest]")
-        if self.train and self.test and self.train.file == self.test.file:
+        if self.train and self.test and self.train.file == self.test.file != "":
             raise ValueError(f"{self.train.file} is both the training file and the test file")
         return self
 
 
 class OpenChoice(UserError):
-    """The files do not settle a ``setting``, such as ``roles.rating``."""
+    """The files leave something open. Each option is a line of competition.toml that settles it."""
 
-    def __init__(self, problem: str, setting: str, options: list[str]) -> None:
-        self.problem = problem
-        self.advice = f"Set {setting} in competition.toml to one of: {', '.join(options[:20])}."
-        super().__init__(f"{problem} {self.advice} `ratecraft init` writes that file for you.")
+    def __init__(self, problem: str, options: list[str], described: str = "") -> None:
+        """``described`` is the file as it stands, whose tables some of the lines must go under."""
+        self.problem, self.options = problem, options
+        lines = "".join(f"\n  {_placed(option, described)}" for option in options[:20])
+        which = "this line" if len(options) == 1 else "one of these lines"
+        super().__init__(f"{problem} Put {which} at the top of {DESCRIPTION_FILE}:{lines}")
+
+
+def _placed(option: str, described: str) -> str:
+    for table in sorted(re.findall(r"(?m)^\[([^][]+)\]", described), key=len, reverse=True):
+        if option.startswith(f"{table}."):
+            return f"{option.removeprefix(f'{table}.')}  # not at the top, but under [{table}]"
+    return option
+
+
+def setting(key: str, *values: object) -> list[str]:
+    """A line of TOML for each value."""
+    return [f"{key} = {json.dumps(value, ensure_ascii=False)}" for value in values]
+
+
+def quoted(name: str) -> str:
+    return json.dumps(name, ensure_ascii=False)
+
+
+def file_setting(file: str, key: str, *values: object) -> list[str]:
+    return setting(f"files.{quoted(file)}.{key}", *values)
 
 
 def parse_description(name: str, text: str) -> Description:

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from ratecraft.features.encoding.columns import ColumnCode
 from ratecraft.pipeline.datasets.loading import load
 from ratecraft.pipeline.errors import UserError
 
@@ -232,10 +233,26 @@ def test_categories_are_the_same_in_any_case_and_spacing(read):
     described = '[[sides]]\nfile = "u.csv"\nkeys.user = "user"\nlevels.size = ["S", "XL"]'
     values = read({"u.csv": users, "competition.toml": described}).data.sides[0].values
     assert values.to_dict("list") == {
-        "sex": ["Male", "Male", "Not said"],
-        "likes": [("Pop", "Jazz"), ("Pop", "Jazz"), ("Jazz",)],
+        "sex": ["male", "male", "not said"],
+        "likes": [("Pop", "JAZZ"), ("Pop", "JAZZ"), ("JAZZ",)],
         "size": ["XL", "S", "XL"],
     }
+
+
+def test_categories_stay_as_typed_and_match_in_any_case(read):
+    train = "user,item,rating,land\n1,10,4,US\n1,20,3,NA\n2,10,5,US\n2,20,1,NA\n"
+    data = read({"train.csv": train, "test.csv": "user,item,land\n1,10,us\n2,20,\n"}).data
+    assert data.train.values["land"].tolist() == ["US", "NA", "US", "NA"]
+    assert data.test.values["land"].tolist() == ["US", np.nan]
+    saved = ColumnCode("land", "level", levels=("De", "Us"))
+    assert saved.encode(data.test.values["land"]).toarray().tolist() == [[0, 1], [0, 0]]
+
+
+def test_one_bad_byte_does_not_change_the_accented_ids(read, refusal):
+    files = {"train.csv": rated(["José", "Zoë", "1"]).encode() + b"x\xff,10,3\n"}
+    assert "train.csv, line 8: a byte is not UTF-8" in refusal(files)
+    files["competition.toml"] = 'files."train.csv".encoding = "utf-8"'
+    assert set(read(files).data.train.roles["user"]) == {"José", "Zoë", "1", "x\\xff"}
 
 
 def test_a_side_table_in_two_files_is_one(read, refusal):

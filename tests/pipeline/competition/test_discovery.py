@@ -226,7 +226,7 @@ def test_parquet_and_saved_row_numbers(read):
     pd.DataFrame({"user": [1.0, 2.0], "tags": [["a", "b"], None]}, index=[5, 3]).to_parquet(parquet)
     train = ",user,item,rating\n0,1,10,4\n1,1,20,3\n2,2,10,5\n"
     data = read({"users.parquet": parquet.getvalue(), "train.csv": train}).data
-    assert data.sides[0].values.to_dict("list") == {"tags": [("A", "B"), ()]}
+    assert data.sides[0].values.to_dict("list") == {"tags": [("a", "b"), ()]}
     assert data.train.roles["user"].tolist() == ["1", "1", "2"]
 
 

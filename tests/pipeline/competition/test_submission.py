@@ -111,6 +111,9 @@ def test_later_rows_keep_the_runs_reading_of_dates(only, tmp_path):
     schema = saved(only({"r.csv": "user,item,rating,date\n1,1,4,25/01/2024\n1,2,3,01/02/2024\n"}))
     (tmp_path / "rows.csv").write_text("user,item,date\n1,2,01/02/2024\n")
     assert read_rows(tmp_path / "rows.csv", schema)[0].roles["time"][0] == 1706745600
+    (tmp_path / "rows.csv").write_text("user,item,date\n1,2,01/02/2024\n1,2,01/13/2024\n")
+    with pytest.raises(UserError, match=r"line 3: .* not a date with the day first"):
+        read_rows(tmp_path / "rows.csv", schema)
     (tmp_path / "rows.csv").write_text("user,item\n1,2\n")
     assert np.isnan(read_rows(tmp_path / "rows.csv", schema)[0].roles["time"][0])
 

@@ -34,7 +34,7 @@ def test_numbers(cells, values):
 
 @pytest.mark.parametrize(("cells", "decimal"), [(["1,250", "7"], "."), (["1.250", "900"], ",")])
 def test_thousands_or_fraction_is_asked(cells, decimal):
-    with pytest.raises(UserError, match=r"line 2: x .* set decimal"):
+    with pytest.raises(UserError, match=r"line 2: x .*\n.*decimal = "):
         read_numbers(column(cells), "x")
     assert read_numbers(column(cells, decimal=decimal), "x")[0] == 1250
 
@@ -61,11 +61,38 @@ def test_times(cell):
 
 
 def test_day_or_month_first_is_asked_unless_another_date_shows_it():
-    with pytest.raises(UserError, match=r"line 2: .* set day_first"):
+    with pytest.raises(UserError, match=r"line 2: .*\n.*day_first = true"):
         read_times(column(["01/02/2024"]), "x", None)
     february = pd.Timestamp("2024-02-01").timestamp()
     assert read_times(column(["01/02/2024"]), "x", True)[0] == february
     assert read_times(column(["01/02/2024", "25/02/2024"]), "x", None)[0] == february
+
+
+def test_each_timestamp_has_its_own_unit():
+    cells = [1706659200, 1706659201000, 1706659202000000, 1706659203]
+    assert (read_times(column(cells), "x", None) - 1706659200).tolist() == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("cells", "day_first"),
+    [
+        (["13/01/2021", "03/04/2021"], False),
+        (["01/13/2021", "03/04/2021"], True),
+        (["13/01/2021", "05/31/2021", "05/30/2021"], None),
+        (["0", "20210531", "20210530"], None),
+        (["2021-05-31", "1706659200", "1706659201"], None),
+    ],
+)
+def test_the_odd_time_is_refused_and_decides_nothing(cells, day_first):
+    with pytest.raises(UserError, match=f"line 2: x '{cells[0]}' is not a date"):
+        read_times(column(cells), "x", day_first)
+
+
+def test_one_cell_does_not_settle_the_order_of_dates_or_the_decimal_mark():
+    dates = [f"{month:02}/{day:02}/2021" for month in range(1, 13) for day in range(1, 13)]
+    with pytest.raises(UserError, match="the day or the month first"):
+        read_times(column([*dates, "13/01/2021"]), "x", None)
+    assert read_numbers(column([*(f"3.{n}" for n in range(101, 150)), "3,5"]), "x").max() == 3.5
 
 
 def test_a_bad_time_is_named():
