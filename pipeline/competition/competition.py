@@ -11,6 +11,7 @@ from ratecraft.pipeline.competition import notes, ratings, sample, sides
 from ratecraft.pipeline.competition.alignment import align, check_test_ids, find_test_ids
 from ratecraft.pipeline.competition.discovery import Files, Listener, find_files
 from ratecraft.pipeline.competition.roles import find_roles, name_columns, named_roles
+from ratecraft.pipeline.competition.scale import remarks, settle_scale
 from ratecraft.pipeline.competition.schema import (
     Schema,
     SettledRoles,
@@ -21,6 +22,7 @@ from ratecraft.pipeline.competition.side_keys import find_sides
 from ratecraft.pipeline.competition.source import Source
 from ratecraft.pipeline.competition.submission import SubmissionForm, fill_form
 from ratecraft.pipeline.reading import ids
+from ratecraft.pipeline.reading.numbers import read_numbers
 from ratecraft.pipeline.reading.table import Table
 from ratecraft.pipeline.settings.description import Validation
 
@@ -80,6 +82,7 @@ def read_competition(source: Source, split: str | None, tell: Listener = dict) -
     train_rows = ratings.build_rows(train, train_ids, roles, spec, None)
     dated = ratings.is_dated(train_rows)
     lines = notes.training(train, train_rows.values, roles, spec, rated.scale)
+    lines += [f"  {remark}" for remark in (*train.remarks, *remarks(rated.rating))]
     lines += notes.lacking(lacking, test is not None)
 
     trained = {role: train_ids[role].drop_duplicates() for role in train_ids}
@@ -179,8 +182,8 @@ def _read_ratings(source: Source, files: Files, tell: Listener) -> _RatingFiles:
 
     train = ratings.with_ids(ratings.rated_rows(train, roles.rating, spec.unrated), roles)
     train_ids = ratings.id_columns(train, roles)
-    rating = ratings.training_ratings(train, roles.rating, given.scale)
-    scale = given.scale or (float(rating.min()), float(rating.max()))
+    rating = read_numbers(train, roles.rating)
+    scale = settle_scale(train, roles.rating, rating, given.scale, spec.unrated)
     tell(scale=scale)
     if test:
         test = align(test, roles, spec.columns)

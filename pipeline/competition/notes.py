@@ -71,11 +71,10 @@ def testing(table: Table, labelled: bool, asked: pd.DataFrame, trained: pd.DataF
         f"{table.name}: {len(table):,} test rows{labels}",
         f"  rows with an id unknown to the training file: {shares}",
     ]
-    if labelled and (rated := rated_before(asked, trained)).any():
+    if (rated := rated_before(asked, trained)).any():
         share = f"{rated.sum():,} ({rated.mean():.1%})"
-        lines.append(
-            f"  rows whose pair is in the training file too, which flatters test_rmse: {share}"
-        )
+        flatters = ", which flatters test_rmse" if labelled else ""
+        lines.append(f"  rows whose pair is in the training file too{flatters}: {share}")
     return lines
 
 

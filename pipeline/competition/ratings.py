@@ -16,6 +16,7 @@ from ratecraft.pipeline.reading.table import Table
 from ratecraft.pipeline.settings.description import Roles, Train
 
 FEWEST_RATINGS = 2
+TOTALS = r"(?:(?:grand |sub)?totals?|sum|summe|gesamt|average|avg|mean|count):?"
 
 
 def require_rows(table: Table) -> Table:
@@ -25,9 +26,23 @@ def require_rows(table: Table) -> Table:
     return table
 
 
+def without_totals(table: Table) -> Table:
+    """Less the last rows, if they are a spreadsheet's sums."""
+    last = table.take(np.arange(len(table))[-3:])
+    totals = np.zeros(len(table), bool)
+    for name in table.columns[:2]:
+        labels = last.text(name).str.fullmatch(TOTALS, case=False).to_numpy()
+        if labels.any() and table.text(name).isin(last.text(name)[labels]).sum() == labels.sum():
+            totals[-len(last) :] |= np.logical_and.accumulate(labels[::-1])[::-1]
+    return table.without(totals, "rows of totals")
+
+
 def rated_rows(table: Table, rating: str, unrated: list[float]) -> Table:
+    table = without_totals(table)
     if unrated:
-        table = table.take(np.flatnonzero(~np.isin(read_numbers(table, rating), unrated)))
+        table = table.without(
+            np.isin(read_numbers(table, rating), unrated), "rows without a rating"
+        )
     if len(table) < FEWEST_RATINGS:
         raise UserError(f"{table.name} has too few ratings to learn from: {len(table)}.")
     return table
@@ -102,14 +117,6 @@ def is_dated(rows: Ratings) -> bool | None:
     if "time" not in rows.roles or rows.roles["time"].isna().all():
         return None
     return bool(rows.roles["time"].abs().median() > 1e7)
-
-
-def training_ratings(table: Table, column: str, scale: tuple[float, float] | None) -> np.ndarray:
-    ratings = read_numbers(table, column)
-    low, high = scale or (-1e12, 1e12)
-    outside = (ratings < low) | (ratings > high)
-    table.reject(outside, column, f"is outside the scale, {low:g} to {high:g}")
-    return ratings
 
 
 def held_out_ratings(

@@ -41,12 +41,14 @@ def recognised(source: Source, published: bool = False) -> Source:
 
 
 def _completed(given: Description, folder: Folder) -> Description:
-    if given.train and not given.layout:
+    if given.train and given.train.file and not given.layout:
         return given
     known = next(filter(None, (describe(folder) for describe in DESCRIBERS)), None)
     if known is None or given.layout not in (None, known.layout):
         return given
     stated = {name: getattr(given, name) for name in given.model_fields_set}
+    if given.train and known.train:
+        stated["train"] = given.train.completed(known.train)
     roles = known.roles.but(**given.roles.model_dump(exclude_none=True))
     return known.but(**stated | {"roles": roles})
 

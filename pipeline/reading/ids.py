@@ -66,8 +66,14 @@ def among(ids: pd.Series, known: pd.Series) -> np.ndarray:
 
 def rated_before(asked: pd.DataFrame, trained: pd.DataFrame) -> np.ndarray:
     """Which of the ``asked`` rows have a user and item that also meet in ``trained``."""
-    ours, theirs = (rows["user"] + "\n" + rows["item"] for rows in (asked, trained))
-    return among(ours, theirs[among(theirs, ours)])  # only the smaller side is ever hashed
+    ours, theirs = np.zeros(len(asked), np.int64), np.zeros(len(trained), np.int64)
+    for role in ("user", "item"):  # only the asked ids are ever hashed
+        wanted, known = (pa.array(rows[role], pa.large_string()) for rows in (asked, trained))
+        pool = pc.unique(wanted)
+        for pairs, ids in ((ours, wanted), (theirs, known)):
+            pairs *= len(pool) + 1
+            pairs += np.array(pc.index_in(ids, value_set=pool).fill_null(len(pool)))
+    return pd.Index(ours).isin(theirs[pd.Index(theirs).isin(ours)])
 
 
 def pair_up(ours: pd.DataFrame, theirs: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:

@@ -290,3 +290,5 @@ def test_headerless_ids_in_the_other_order_are_refused(read, refusal):
 def test_labelled_test_rows_that_are_training_rows_too_are_counted(read):
     notes = read({"test.csv": "user,item,rating\n1,10,4\n1,30,2\n"}).notes
     assert any(line.endswith("flatters test_rmse: 1 (50.0%)") for line in notes)
+    notes = read({"test.csv": "user,item\n1,10\n1,30\n"}).notes
+    assert "  rows whose pair is in the training file too: 1 (50.0%)" in notes

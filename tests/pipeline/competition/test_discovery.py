@@ -164,9 +164,9 @@ def test_anime_with_its_mark_for_unrated(only):
         "rating.csv": table("user_id,anime_id,rating", "{u},{i},{r}") + "1,1,-1\n",
         "anime.csv": each("anime_id,name,rating,members", "{i},Show {i},{r}.5,{t}"),
     }
-    assert sides(only(files)) == {"anime": (("item",), ["rating", "members"])}
-    stated = {"competition.toml": 'train = {file = "rating.csv", unrated = [-1]}'}
-    assert len(only(files | stated).data.train) == len(PAIRS)
+    competition = only(files | {"competition.toml": "train.unrated = [-1]"})
+    assert sides(competition) == {"anime": (("item",), ["rating", "members"])}
+    assert len(competition.data.train) == len(PAIRS)
 
 
 def test_side_tables_by_group_by_plain_id_and_without_header(only):
