@@ -74,6 +74,11 @@ class Table:
         remark = f"{what}, left out: {rows.sum():,} (first on line {self.lines[rows.argmax()]})"
         return replace(self.take(np.flatnonzero(~rows)), remarks=(*self.remarks, remark))
 
+    def only(self, columns: Iterable[str]) -> "Table":
+        """These columns, and of the file's settings just how it is written."""
+        spec = FileSpec(**self.spec.model_dump(include=set(FileSpec.model_fields)))
+        return replace(self, cells={name: self.cells[name] for name in columns}, spec=spec)
+
     def take(self, rows: np.ndarray) -> "Table":
         cells = {name: column.take(rows) for name, column in self.cells.items()}
         return replace(self, cells=cells, lines=self.lines[rows], short=self.short[rows])
