@@ -3,13 +3,16 @@
 import json
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 
 import numpy as np
 import pandas as pd
 
 from ratecraft.features.digest import digest
+from ratecraft.features.rows import Rows
 from ratecraft.pipeline.engineering.values import label
+from ratecraft.pipeline.evaluation import expected
 from ratecraft.pipeline.evaluation.entry import Entry
 from ratecraft.pipeline.evaluation.history import History, Run, Score
 from ratecraft.pipeline.evaluation.metrics import RMSE
@@ -17,6 +20,7 @@ from ratecraft.pipeline.settings.options import Options
 from ratecraft.pipeline.settings.preset import Preset
 from ratecraft.pipeline.stages.features import Features, checksum
 from ratecraft.pipeline.store import code
+from ratecraft.pipeline.validation.known_ratings import KnownRatings
 from ratecraft.pipeline.validation.problem import Problem
 
 
@@ -38,12 +42,19 @@ def record(
     def score(entry: Entry) -> Score:
         losses = RMSE.loss(entry.out_of_fold[rows], problem.ratings[rows])
         by_fold = RMSE.of_mean(np.bincount(fold, losses) / fold_sizes)
+        outlook = np.full(3, np.nan)
+        if entry.stage == "final":
+            outlook = expected_loss(features, RMSE.loss(entry.out_of_fold, problem.ratings))
+        expect, low, high = RMSE.of_mean(outlook)
         return Score(
             model=entry.name,
             stage=entry.stage,
             rmse=float(RMSE.of_mean(losses.mean())),
             fold_sd=by_fold.std(ddof=1) if len(by_fold) > 1 else math.nan,
             test_rmse=math.nan if labels is None else RMSE.score(entry.test, labels),
+            expected=expect,
+            expected_low=low,
+            expected_high=high,
             weight=weights.get(entry.name, math.nan),
             seconds=entry.seconds,
             tuned=entry.tuned,
@@ -71,6 +82,7 @@ def record(
         inputs=_inputs(problem),
         settings=_settings(features.preset),
         submission=submission,
+        has_test=len(problem.test) > 0,
         counts=history.store(counts[counts > 0]),
         scores=list(map(score, entries)),
     )
@@ -93,3 +105,32 @@ def _inputs(problem: Problem) -> dict[str, str]:
 def _settings(preset: Preset) -> dict[str, object]:
     stated = preset.model_dump(include={"encoding", "blend", "minmax"}, exclude_none=True)
     return pd.json_normalize(stated).iloc[0].astype(str).to_dict()
+
+
+def expected_loss(features: Features, losses: np.ndarray) -> np.ndarray:
+    """The mean loss to expect and its interval's ends, from a loss for each training row.
+
+    Without a test file it is for as many further rows as were validated, and like them.
+    """
+    problem, folds, test = features.problem, features.problem.folds, features.problem.test
+    users, items = np.bincount(problem.rows.user), np.bincount(problem.rows.item)
+
+    def cases(rows: Rows, known: KnownRatings) -> expected.Cases:
+        return expected.Cases(
+            ids=np.array([rows.user, rows.item]),
+            known=np.array([known.user_count, known.item_count]),
+            total=np.array([users[rows.user], items[rows.item]]),
+            absent=[block.absent for block in rows.blocks],
+        )
+
+    chosen = problem.scored_sample(expected.MOST_ROWS)
+    rows, growth = problem.train[chosen], 1 / (1 - folds.hidden.mean())
+    validated = cases(rows, features.known_in_fold[chosen])
+    if len(test) > expected.MOST_ROWS:
+        test = test[np.random.default_rng(0).choice(len(test), expected.MOST_ROWS, replace=False)]
+    if len(test):
+        asked = cases(test, features.known.of(test))
+    else:
+        asked = replace(validated, known=validated.known * growth)
+    time = rows.time if folds.scheme == "time" else None
+    return expected.mean_loss(losses[chosen], validated, asked, growth, time)

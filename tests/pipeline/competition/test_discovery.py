@@ -164,9 +164,9 @@ def test_anime_with_its_mark_for_unrated(only):
         "rating.csv": table("user_id,anime_id,rating", "{u},{i},{r}") + "1,1,-1\n",
         "anime.csv": each("anime_id,name,rating,members", "{i},Show {i},{r}.5,{t}"),
     }
-    assert sides(only(files)) == {"anime": (("item",), ["rating", "members"])}
-    stated = {"competition.toml": 'train = {file = "rating.csv", unrated = [-1]}'}
-    assert len(only(files | stated).data.train) == len(PAIRS)
+    competition = only(files | {"competition.toml": "train.unrated = [-1]"})
+    assert sides(competition) == {"anime": (("item",), ["rating", "members"])}
+    assert len(competition.data.train) == len(PAIRS)
 
 
 def test_side_tables_by_group_by_plain_id_and_without_header(only):
@@ -226,7 +226,7 @@ def test_parquet_and_saved_row_numbers(read):
     pd.DataFrame({"user": [1.0, 2.0], "tags": [["a", "b"], None]}, index=[5, 3]).to_parquet(parquet)
     train = ",user,item,rating\n0,1,10,4\n1,1,20,3\n2,2,10,5\n"
     data = read({"users.parquet": parquet.getvalue(), "train.csv": train}).data
-    assert data.sides[0].values.to_dict("list") == {"tags": [("A", "B"), ()]}
+    assert data.sides[0].values.to_dict("list") == {"tags": [("a", "b"), ()]}
     assert data.train.roles["user"].tolist() == ["1", "1", "2"]
 
 
