@@ -15,9 +15,12 @@ Columns that no model is given are kept as ``ignored``, as numbers or text, for 
 
 from dataclasses import dataclass, field
 
+import numpy as np
 import pandas as pd
 
 ID_ROLES = ("user", "item", "group")
+# What pandas 3 calls "str". Before that, "str" meant Python objects, and turned NaN into "nan".
+TEXT = pd.StringDtype("pyarrow_numpy") if pd.__version__ < "3" else pd.StringDtype(na_value=np.nan)
 
 
 @dataclass(frozen=True)

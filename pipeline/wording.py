@@ -4,6 +4,7 @@ import math
 
 import pandas as pd
 
+from ratecraft.features.tables import TEXT
 from ratecraft.pipeline.terminal import console, printable, say
 
 
@@ -35,7 +36,8 @@ def as_text(cells: pd.Series) -> pd.Series:
 
 def guarded(table: pd.DataFrame) -> pd.DataFrame:
     """For a file that is meant for reading. Ids in files meant for joining stay as typed."""
-    return table.assign(**{name: as_text(table[name]) for name in table.select_dtypes("str")})
+    texts = [name for name in table if pd.api.types.infer_dtype(table[name]) == "string"]
+    return table.assign(**{name: as_text(table[name].astype(TEXT)) for name in texts})
 
 
 def to_csv(table: pd.DataFrame) -> str:

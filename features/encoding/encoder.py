@@ -10,7 +10,7 @@ from scipy import sparse
 from ratecraft.features.encoding import columns
 from ratecraft.features.encoding.columns import DEFAULT, ColumnCode, Encoding
 from ratecraft.features.rows import Block, Rows
-from ratecraft.features.tables import ID_ROLES, Dataset, Ratings, SideTable
+from ratecraft.features.tables import ID_ROLES, TEXT, Dataset, Ratings, SideTable
 
 ROW_BLOCK = "rows"
 
@@ -128,4 +128,4 @@ def _stack(top: pd.DataFrame, bottom: pd.DataFrame) -> pd.DataFrame:
 
 
 def _text(values: pd.Series | pd.Categorical | np.ndarray) -> pd.Index:
-    return pd.Index(values).astype("str")
+    return pd.Index(values).astype(TEXT)

@@ -9,7 +9,7 @@ from scipy import sparse
 from ratecraft.features.encoding.derived import day_length
 from ratecraft.features.encoding.encoder import TableCode
 from ratecraft.features.rows import Rows
-from ratecraft.features.tables import Dataset, SideTable
+from ratecraft.features.tables import TEXT, Dataset, SideTable
 
 LOWEST_STRENGTH = 0.2  # so that one star of five keeps its proportion
 
@@ -25,7 +25,7 @@ class Catalogue:
     def learn(cls, data: Dataset) -> "Catalogue":
         def known(role: str) -> pd.Index:
             tables = [data.train.roles, *(side.ids for side in data.sides if role in side.keys)]
-            return pd.Index(pd.concat([table[role].astype("str") for table in tables]).unique())
+            return pd.Index(pd.concat([table[role].astype(TEXT) for table in tables]).unique())
 
         return cls(known("user"), known("item"))
 
@@ -123,7 +123,7 @@ def _facts(
     items = pd.DataFrame({"item": catalogue.items})
     sides = list(data.sides)
     if "group" in data.train.roles:
-        groups = data.train.roles[["item", "group"]].astype("str").drop_duplicates("item")
+        groups = data.train.roles[["item", "group"]].astype(TEXT).drop_duplicates("item")
         sides.append(SideTable("group", ("item",), groups, groups[["group"]].astype("category")))
         items = items.merge(groups, "left", "item")
     found: dict[str, list[sparse.csr_array]] = {
@@ -152,7 +152,7 @@ def _facts(
 
 
 def _index(ids: pd.DataFrame) -> pd.MultiIndex:
-    return pd.MultiIndex.from_frame(ids.astype("str"))
+    return pd.MultiIndex.from_frame(ids.astype(TEXT))
 
 
 def _codes(known: pd.Index, ids: pd.Series | pd.Index) -> np.ndarray:

@@ -39,7 +39,7 @@ class Ease(Ranker):
         weights = (counts.clip(1) / counts[counts > 0].mean()) ** -self.balance * (counts > 0)
         gram = product(self.inputs_.T.tocsr(), sparse.diags_array(weights) @ self.inputs_)
         gram[np.diag_indices(len(gram))] += self.penalty
-        inverse = linalg.inv(gram, overwrite_a=True, assume_a="pos")
+        inverse = linalg.inv(gram, overwrite_a=True)
         inverse /= -inverse.diagonal()
         self.weights_ = np.ascontiguousarray(inverse[:, : len(self.head_)])
         np.fill_diagonal(self.weights_, 0)

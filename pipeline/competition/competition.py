@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ratecraft.features.tables import Dataset, Ratings
+from ratecraft.features.tables import TEXT, Dataset, Ratings
 from ratecraft.pipeline.competition import notes, ratings, sample, sides
 from ratecraft.pipeline.competition.alignment import align, check_test_ids, find_test_ids
 from ratecraft.pipeline.competition.discovery import Files, Listener, find_files
@@ -51,7 +51,7 @@ class Competition:
     def as_typed(self, role: str, ids: pd.Index | pd.Series) -> pd.Index:
         """The ids as the user's files have them."""
         typed = self.typed_ids.get(role, {})
-        return pd.Index([typed.get(each, each) for each in ids.tolist()], dtype="str")
+        return pd.Index([typed.get(each, each) for each in ids.tolist()], dtype=TEXT)
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ratecraft.features.tables import ID_ROLES, Ratings
+from ratecraft.features.tables import ID_ROLES, TEXT, Ratings
 from ratecraft.pipeline.competition.roles import is_filled
 from ratecraft.pipeline.competition.schema import SettledRoles, SettledTrain
 from ratecraft.pipeline.errors import UserError
@@ -90,7 +90,7 @@ def settle_columns(
 
 def _holds_dates(table: Table, column: str) -> bool:
     spread = np.linspace(0, len(table) - 1, min(len(table), 20_000)).astype(int)
-    return bool(looks_like_date(pd.Series(table.column(column).take(spread), dtype="str")).any())
+    return bool(looks_like_date(pd.Series(table.column(column).take(spread), dtype=TEXT)).any())
 
 
 def build_rows(

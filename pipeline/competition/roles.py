@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from ratecraft.features.tables import TEXT
 from ratecraft.pipeline.competition.schema import SettledRoles
 from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.reading.dates import looks_like_date
@@ -41,7 +42,7 @@ def name_columns(train: Table, roles: Roles) -> Table:
 
 
 def head(table: Table, column: str) -> pd.Series:
-    return pd.Series(table.column(column)[:SAMPLE], dtype="str")
+    return pd.Series(table.column(column)[:SAMPLE], dtype=TEXT)
 
 
 def is_filled(table: Table, column: str) -> bool:

@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ratecraft.features.tables import TEXT
 from ratecraft.pipeline.competition.schema import SettledRoles, SettledSubmission
 from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.reading.ids import canonical, join_pairs
@@ -108,7 +109,7 @@ def fill_form(test: Table, spec: SettledSubmission, roles: SettledRoles) -> Subm
         if name in spec.patterns:
             ids[name] = join_pairs(spec.patterns[name], cells(roles.user), cells(roles.item))
         elif name in spec.counters:
-            ids[name] = pd.Series(np.arange(len(test)) + spec.counters[name]).astype("str")
+            ids[name] = pd.Series(np.arange(len(test)) + spec.counters[name]).astype(TEXT)
         elif name != spec.prediction:
             if source == roles.row and not test.find(source) and not spec.sample:
                 continue

@@ -12,6 +12,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from ratecraft.features.tables import TEXT
 from ratecraft.pipeline.competition.layout import Cleaning, Layout
 from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.reading.columns import typed_columns
@@ -184,7 +185,7 @@ def _as_category(numbers: pd.Series) -> pd.Series:
 
 
 def _reworded(column: pd.Series, reword: Callable[[str], str | None]) -> pd.Series:
-    names = pd.Categorical(pd.array([reword(text) for text in column.cat.categories], dtype="str"))
+    names = pd.Categorical(pd.array([reword(text) for text in column.cat.categories], dtype=TEXT))
     return pd.Series(names.take(column.cat.codes.to_numpy(), allow_fill=True))
 
 

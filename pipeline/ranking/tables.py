@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ratecraft.features.history.feedback import Catalogue
+from ratecraft.features.tables import TEXT
 from ratecraft.pipeline import wording
 from ratecraft.pipeline.competition.competition import Competition
 from ratecraft.pipeline.ranking.fitting import Ranked
@@ -13,7 +14,7 @@ def recommendations(
     competition: Competition, catalogue: Catalogue, ranked: Ranked, top: int
 ) -> pd.DataFrame:
     """Every known user's list, and then the new user's list for those only in the test file."""
-    asked = pd.Index(competition.data.test.roles["user"].astype("str").unique())
+    asked = pd.Index(competition.data.test.roles["user"].astype(TEXT).unique())
     users = catalogue.users.append(asked.difference(catalogue.users))
     codes = np.arange(len(users)).clip(0, len(catalogue.users))
     lists = _lists(competition, catalogue, ranked, codes, top)

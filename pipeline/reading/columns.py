@@ -8,6 +8,7 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
+from ratecraft.features.tables import TEXT
 from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.reading import limits
 from ratecraft.pipeline.reading.dates import is_day_first, looks_like_date, read_dates
@@ -86,7 +87,7 @@ def _is_list(cells: pd.Series, counts: np.ndarray) -> bool:
     if _share(cells.str.contains(r"[|;,]|^\["), counts) < 0.05:
         return False
     lists = _lists(cells.head(2000))
-    parts = pd.Series([part for each in lists for part in each], dtype="str")
+    parts = pd.Series([part for each in lists for part in each], dtype=TEXT)
     if parts.empty or parts.str.count(" ").mean() > 1.5:
         return False
     marked = _share(cells.str.contains(r"\||^\["), counts) >= 0.05
@@ -169,7 +170,7 @@ def _categories(table: Table, column: str, earlier: Iterable[str] = ()) -> pd.Ca
     _check_categories(table, column, len(cells))
     words = _tidied(cells).tolist()
     spelt = _spellings(earlier, words)
-    names = pd.Series([spelt[word.casefold()] for word in words], dtype="str")
+    names = pd.Series([spelt[word.casefold()] for word in words], dtype=TEXT)
     return pd.Categorical(names.mask(_is_unstated(cells))).take(codes)
 
 
@@ -178,7 +179,7 @@ def _tidied(cells: pd.Series) -> pd.Series:
 
 
 def _ordered(table: Table, column: str, levels: list[str]) -> pd.Categorical:
-    typed = dict(zip(_tidied(pd.Series(levels, dtype="str")), levels, strict=True))
+    typed = dict(zip(_tidied(pd.Series(levels, dtype=TEXT)), levels, strict=True))
     found = _categories(table, column, typed)
     ordered = found.set_categories(list(typed), ordered=True).rename_categories(typed)
     unknown = ordered.isna() & ~is_missing(table.text(column))

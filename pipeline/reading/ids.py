@@ -9,7 +9,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ratecraft.features.tables import TEXT
 from ratecraft.pipeline.errors import UserError
+from ratecraft.pipeline.reading.numbers import normalised
 from ratecraft.pipeline.reading.table import FEW, Table
 
 NO_ID = ["", "-", "?"]
@@ -25,13 +27,13 @@ _PAIR_JOINS = "_-:|/ ,;"
 
 
 def canonical(cells: pd.Series) -> pd.Series:
-    cells = pd.Series(pc.utf8_normalize(pa.array(cells, pa.large_string()), "NFC"), dtype="str")
+    cells = normalised(cells, "NFC")
     if (wide := cells.str.contains("[０-９]")).any():
         cells[wide] = cells[wide].str.translate(str.maketrans("０１２３４５６７８９", "0123456789"))
     cells = cells.str.replace(r"^(-?[0-9]+)(?:\.0+|,00?)$", r"\1", regex=True)
     exponent = cells.str.fullmatch(_EXPONENT)
     if exponent.any():
-        cells[exponent] = [f"{float(cell):.16g}" for cell in cells[exponent]]
+        cells[exponent] = cells[exponent].map(lambda cell: f"{float(cell):.16g}")
     return cells
 
 
@@ -121,7 +123,7 @@ def split_pairs(cells: pd.Series, pattern: str) -> pd.DataFrame:
     parts = pc.extract_regex(pa.array(cells, pa.large_string()), f"^{shape}$")
     roles = ("user", "item")
     return pd.DataFrame(
-        {role: pd.Series(pc.struct_field(parts, role), dtype="str") for role in roles}
+        {role: pd.Series(pc.struct_field(parts, role), dtype=TEXT) for role in roles}
     )
 
 

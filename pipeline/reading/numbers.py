@@ -1,10 +1,14 @@
 """Numbers as people and spreadsheets write them."""
 
+import unicodedata
+from typing import Literal
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ratecraft.features.tables import TEXT
 from ratecraft.pipeline.reading.names import MISSING
 from ratecraft.pipeline.reading.table import FEW, Table
 from ratecraft.pipeline.settings.description import file_setting
@@ -18,6 +22,14 @@ def is_missing(cells: pd.Series) -> np.ndarray:
     return cells.str.lower().isin(MISSING).to_numpy()
 
 
+def normalised(cells: pd.Series, form: Literal["NFC", "NFKC"]) -> pd.Series:
+    """By Python's rules: before version 26, pyarrow's ``utf8_normalize`` does not compose."""
+    cells = cells.astype(TEXT).reset_index(drop=True)
+    if (wide := cells.str.contains(r"[^\x00-\x7f]", na=False)).any():
+        cells[wide] = cells[wide].map(lambda cell: unicodedata.normalize(form, cell))
+    return cells
+
+
 def parse_numbers(cells: pd.Series, decimal: str | None = None) -> tuple[np.ndarray, np.ndarray]:
     """The values, NaN where a cell is no number, and which cells could be read in two ways.
 
@@ -25,7 +37,7 @@ def parse_numbers(cells: pd.Series, decimal: str | None = None) -> tuple[np.ndar
     """
     if decimal != "," and (values := _plain_numbers(cells)) is not None:
         return values, np.zeros(len(values), bool)
-    text = pd.Series(pc.utf8_normalize(pa.array(cells, pa.large_string()), "NFKC"), dtype="str")
+    text = normalised(cells, "NFKC")
     text = (
         text.str.lower().str.replace("−", "-").str.replace(r"^[$€£']\s*|\s*[$€£%]$", "", regex=True)
     )

@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ratecraft.features.tables import TEXT
 from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.settings.description import FileSpec, OpenChoice, plain
 
@@ -53,13 +54,13 @@ class Table:
         return self.cells[name]
 
     def text(self, column: str) -> pd.Series:
-        return pd.Series(self.column(column), dtype="str", name=column)
+        return pd.Series(self.column(column), dtype=TEXT, name=column)
 
     def distinct(self, column: str) -> tuple[np.ndarray, pd.Series]:
         """Each row's position among the column's distinct cells, and those cells."""
         if column not in self._distinct:
             encoded = self.column(column).dictionary_encode().combine_chunks()
-            cells = pd.Series(encoded.dictionary, dtype="str")
+            cells = pd.Series(encoded.dictionary, dtype=TEXT)
             self._distinct[column] = encoded.indices.to_numpy(), cells
         return self._distinct[column]
 

@@ -23,6 +23,7 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter
 from scipy import sparse
 
 from ratecraft.features.digest import digest
+from ratecraft.features.tables import TEXT
 
 MANIFEST = "manifest.json"
 _DAMAGE = (
@@ -179,9 +180,12 @@ class _Reader:
                         self.arrays[name] = np.lib.format.read_array(file, allow_pickle=False)
                 return self.arrays[name]
             case {"$texts": name}:
-                return pd.Index(json.loads(self.decode({"$array": name}).tobytes()), dtype="str")
+                return pd.Index(json.loads(self.decode({"$array": name}).tobytes()), dtype=TEXT)
             case {"$frame": stored}:
-                frame = feather.read_feather(pa.BufferReader(self.decode(stored)))
+                table = feather.read_table(pa.BufferReader(self.decode(stored)))
+                frame = table.to_pandas(
+                    types_mapper={pa.string(): TEXT, pa.large_string(): TEXT}.get
+                )
                 lists = frame.columns[frame.dtypes == np.dtype(object)]
                 return frame.assign(**{name: frame[name].map(tuple) for name in lists})
             case {"$cells": stored}:

@@ -13,6 +13,7 @@ import pandas as pd
 from scipy import sparse
 
 from ratecraft.features.digest import digest
+from ratecraft.features.tables import TEXT
 from ratecraft.pipeline.store import archive
 
 Plain = dict[str, Any]
@@ -93,7 +94,7 @@ def _plain(source: Path | bytes) -> Any:
                             arrays[name] = np.lib.format.read_array(file, allow_pickle=False)
                     return arrays[name]
                 case {"index": values}:
-                    return pd.Index(values, dtype="str")
+                    return pd.Index(values, dtype=TEXT)
                 case {"csr": parts}:
                     return sparse.csr_array(*map(tuple, decode(parts)))
                 case {"object": [_, name, attributes]}:
