@@ -85,8 +85,8 @@ def test_movielens_csv_edition(only):
             "ml/README.txt": "Some words.\n",
         }
     )
-    assert sides(competition) == {"movies": (("item",), ["genres"])}
-    assert competition.data.sides[0].values["genres"][0] == ("Drama", "G2")
+    assert sides(competition) == {"links": (("item",), []), "movies": (("item",), ["genres"])}
+    assert competition.data.sides[1].values["genres"][0] == ("Drama", "G2")
     assert competition.titles["3"] == "Film 3, The"
     unused = " ".join(line for line in competition.notes if line.startswith("Not used"))
     assert all(name in unused for name in ("/tags.csv", "genome-scores", "genome-tags", "README"))
