@@ -27,10 +27,10 @@ OTHERS := leaderboard rank tune predict emi movielens bench
 
 .DEFAULT_GOAL := report
 .NOTPARALLEL:
-.PHONY: help setup $(STAGES) $(OTHERS) test lint clean
+.PHONY: help setup $(STAGES) $(OTHERS) test test-oldest lint clean
 
 help: ## List the targets and variables
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' Makefile
 	@echo 'Variables: $(SETTINGS) EXTRAS PYTHON'
 	@echo 'Example: make DATA=my/folder PRESET=fast. See docs/commands.md.'
 
@@ -74,6 +74,10 @@ bench: setup .venv/with-bench .venv/with-neural .venv/with-tune ## Measure besid
 test: setup .venv/with-dev .venv/with-cluster .venv/with-tune ## Run the tests
 	.venv/bin/python -m pytest -n auto --maxprocesses 4 --dist loadfile
 
+test-oldest: .venv/oldest/installed ## Run the tests on the lowest versions that are declared
+	NUMBA_CACHE_DIR="$$PWD/.venv/oldest/compiled" .venv/oldest/bin/python -m pytest \
+		-n auto --maxprocesses 4 --dist loadfile
+
 lint: .venv/with-dev .venv/with-cluster .venv/with-tune $(WANTED:%=.venv/with-%) ## Check style, types and the direction of imports
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
@@ -98,6 +102,13 @@ INSTALL := .venv/bin/python -m pip install --quiet --disable-pip-version-check -
 .venv/with-%: .venv/installed
 	@grep -q '^$* = \[' pyproject.toml || { echo 'There is no extra named $*.' >&2; exit 2; }
 	$(INSTALL) -e '.[$*]'
+	@touch $@
+
+.venv/oldest/installed: pyproject.toml
+	$(PYTHON) -m venv --clear .venv/oldest
+	sed -n 's/^ *"\(.*\)>=\(.*\)",$$/\1==\2/p' pyproject.toml > .venv/oldest/floors.txt
+	.venv/oldest/bin/python -m pip install --quiet -c .venv/oldest/floors.txt -e . \
+		hypothesis pytest pytest-xdist
 	@touch $@
 
 .venv/compiled: .venv/installed

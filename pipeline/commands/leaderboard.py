@@ -63,6 +63,7 @@ def _show_entered(runs: Sequence[Run]) -> None:
         {
             "Run": [str(run.number) for run in runs],
             "Local": [wording.score(run.final.rmse) if run.final else "" for run in runs],
+            "Expected": [wording.score(run.final.expected) if run.final else "" for run in runs],
             "Public": [wording.score(run.public) for run in runs],
             "Submission": [run.submission and f"submissions/{run.submission}" for run in runs],
             "Note": [run.note for run in runs],

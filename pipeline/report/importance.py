@@ -26,7 +26,7 @@ ROUNDS = 50
 
 @dataclass(frozen=True)
 class Importance:
-    """``gains`` runs from the largest down. ``rest`` names the columns that were shuffled as one."""
+    """``gains`` runs from the largest down. ``rest`` names the columns shuffled as one."""
 
     gains: dict[str, paired.Estimate]
     rest: list[str]

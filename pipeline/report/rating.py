@@ -12,6 +12,7 @@ from ratecraft.pipeline.evaluation.history import History, Run
 from ratecraft.pipeline.evaluation.leaderboard import Standing
 from ratecraft.pipeline.report import effects, page, plots, summary
 from ratecraft.pipeline.report.diagnostics import Diagnostics
+from ratecraft.pipeline.report.importance import importance
 from ratecraft.pipeline.stages.results import Results
 from ratecraft.pipeline.validation.folds import new_share
 
@@ -56,6 +57,7 @@ def write(results: Results, history: History, run: Run, out: Path) -> None:
         segments=segments,
         steps=_steps(results, history, run, diagnostics),
         effects=effects.effects(results),
+        importance=importance(results),
         decimals=max(2 - math.floor(math.log10(np.ptp(results.problem.scale) / 2 or 1)), 0),
         problem=results.problem,
         data=_data(results),

@@ -209,3 +209,30 @@ def test_results_become_numbers_or_categories_in_the_order_of_the_rows(result, e
     (feature,) = functions.load([result])
     rows = pd.DataFrame({"n": [3, 1, 2]}, index=[7, 7, 0])
     np.testing.assert_equal(feature(rows, rows).iloc[:, 0].tolist(), expected)
+
+
+def test_the_report_tells_a_useful_feature_from_noise(folder):
+    run(folder, NEAR + NOISE, "--until", "report")
+    section = (folder / "out/reports/report.html").read_text().partition('id="importance"')[2]
+    rows = re.findall(r"<tr>(.*?)</tr>", section.partition("</section>")[0], re.S)[1:]
+    verdicts = {cells[0]: cells[-1] for row in rows if (cells := re.findall(">([^<]+)<", row))}
+    assert next(iter(verdicts.items())) == ("feature distance", "helps")
+    assert verdicts["feature noise"] == "within noise"
+    assert {"users.x", "places.x"} < verdicts.keys()
+
+
+def test_a_new_or_changed_column_is_compared_and_named(folder):
+    run(folder)
+    users = pd.read_csv("data/users.csv")
+    users.assign(far=users.x.abs()).to_csv("data/users.csv", index=False)
+    assert re.search(r"Differs from run 1 in: column users.far.\nAgainst", run(folder))
+    users.assign(far=users.x**2)[::-1].to_csv("data/users.csv", index=False)
+    assert "Differs from run 2 in: column users.far (version 2).\n" in run(folder)
+    write_preset(folder, RIDGE, head='folds = 3\nminmax = "off"')
+    users.to_csv("data/users.csv", index=False)
+    assert "Differs from run 3 in: no column users.far, minmax=off.\n" in run(folder)
+    command("leaderboard", "--out", "out")
+    table = pd.read_csv("out/reports/history.csv", keep_default_na=False)
+    assert table.board.nunique() == 1
+    ridge = table[table.model == "ridge"].set_index("run").differs_in
+    assert ridge.to_dict() == {1: "", 2: "column users.far", 3: "column users.far (version 2)"}
