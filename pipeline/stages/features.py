@@ -23,6 +23,7 @@ from ratecraft.pipeline.terminal import say
 from ratecraft.pipeline.validation import folds as folding
 from ratecraft.pipeline.validation.known_ratings import KnownRatings
 from ratecraft.pipeline.validation.problem import Problem
+from ratecraft.pipeline.validation.screening.columns import screen
 from ratecraft.pipeline.wording import as_text
 
 PUBLISHED = Encoding(
@@ -49,7 +50,7 @@ class Features:
 
 def prepare(options: Options) -> Features:
     preset = presets.load(options.preset)
-    competition = loading.load(options.data, options.split, preset.encoding == "published")
+    competition = screen(loading.load(options.data, options.split, preset.encoding == "published"))
     say(*competition.notes)
     data, validation = competition.data, competition.validation
     encoder, rows = encode(data, ENCODINGS[preset.encoding], Cache(options.out))

@@ -1,0 +1,1 @@
+"""Leaving out the columns that will not hold on the test file."""
