@@ -70,7 +70,7 @@ bench: setup .venv/with-bench .venv/with-neural .venv/with-tune ## Measure besid
 	@.venv/bin/python -m benchmarks $(FOLDER) $(call option,data,DATA) $(call option,jobs,JOBS) \
 		-- $(call given,SECTIONS)
 
-test: setup .venv/with-dev .venv/with-cluster .venv/with-tune ## Run the tests
+test: setup .venv/with-dev .venv/with-cluster .venv/with-kaggle .venv/with-tune ## Run the tests
 	.venv/bin/python -m pytest -n auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/with-dev .venv/with-cluster .venv/with-tune $(WANTED:%=.venv/with-%) ## Check style, types and the direction of imports

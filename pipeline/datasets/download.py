@@ -2,6 +2,7 @@
 
 import hashlib
 import http.client
+import re
 import shutil
 import subprocess
 import sys
@@ -30,8 +31,8 @@ def emi(folder: Path) -> Path:
     client = shutil.which("kaggle") or shutil.which("kaggle", path=Path(sys.executable).parent)
     if client is None:
         raise UserError(
-            "The Kaggle client is not installed. Install it with `pip install kaggle` (with Make, "
-            "add EXTRAS=kaggle), or download the data at "
+            "The Kaggle client is not installed. Install it with `pip install kaggle six` (with "
+            "Make, add EXTRAS=kaggle), or download the data at "
             f"https://www.kaggle.com/c/{COMPETITION}/data and save it as {target}."
         )
     with tempfile.TemporaryDirectory() as scratch:
@@ -57,17 +58,19 @@ def _check_emi(archive: Path, advice: str) -> Path:
 
 
 def _kaggle_advice(output: str) -> str:
-    said = output.lower()
-    if any(sign in said for sign in ("403 ", "forbidden", "rules")):
+    """By whole phrases, since a traceback through the client's login code may have any cause."""
+    lines = output.strip().splitlines() or ["it gave no reason"]
+    cause = ([line for line in lines if "Error" in line] or lines)[-1]  # general advice may follow
+    if re.search("ConnectionError|ConnectionPool|Connection (aborted|broken)", cause):
+        return f"Kaggle could not be reached. Check the network or proxy, and try again: {cause}"
+    if re.search(r"\b403 (Client Error|- Forbidden)", output):
         return f"Kaggle refused the download. Accept the competition's rules at {RULES_URL} first."
-    if any(sign in said for sign in ("401 ", "unauthorized", "kaggle.json", "authenticat")):
+    if re.search(r"Authentication required|Could not find kaggle\.json|\b401 (Client|-)", output):
         return (
             "The Kaggle client is not logged in. Run `kaggle auth login`, or create an API token "
             "at https://www.kaggle.com/settings and store it as that page says, then try again."
         )
-    lines = output.strip().splitlines() or ["it gave no reason"]
-    causes = [line for line in lines if "Error" in line] or lines  # general advice follows these
-    return f"The Kaggle client did not download {COMPETITION}: {causes[-1]}"
+    return f"The Kaggle client did not download {COMPETITION}: {cause}"
 
 
 def movielens(folder: Path, url: str = MOVIELENS_URL) -> Path:

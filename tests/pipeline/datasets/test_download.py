@@ -1,7 +1,6 @@
 import functools
 import hashlib
 import http.server
-import sys
 import threading
 import zipfile
 
@@ -19,24 +18,6 @@ with zipfile.ZipFile(sys.argv[6] + "/MusicHackathon.zip", "w") as archive:
     for name in {names}:
         archive.writestr(name + ".csv", "x")
 """
-
-
-@pytest.fixture
-def client(tmp_path, monkeypatch):
-    """Hide any real Kaggle client, and install a stand-in that runs the given code."""
-    python, programs = sys.executable, tmp_path / "bin"
-    programs.mkdir()
-    monkeypatch.setenv("PATH", str(programs))
-    monkeypatch.setattr(sys, "executable", str(programs / "python"))
-
-    def install(code):
-        (programs / "client.py").write_text(f"import sys\n{code}")
-        (programs / "kaggle").write_text(
-            f'#!/bin/sh\nexec "{python}" "{programs}/client.py" "$@"\n'
-        )
-        (programs / "kaggle").chmod(0o755)
-
-    return install
 
 
 def test_emi_is_fetched_once(client, tmp_path):
