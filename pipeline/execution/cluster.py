@@ -1,8 +1,9 @@
 """Running tasks on Dask distributed. Workers need the same installation, and no shared disk."""
 
 import threading
+import time
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
 from typing import Any
 
@@ -16,6 +17,8 @@ from ratecraft.pipeline.store import code
 from ratecraft.pipeline.terminal import say
 
 CONNECT_SECONDS = 10
+POLL_SECONDS, CHECK_SECONDS, STALL_SECONDS = 0.02, 2.0, 60.0
+MORE_MEMORY = "Restart the workers with a higher --memory-limit, or the same and fewer --nthreads."
 RESUME = "Finished fits are kept: run the command again to resume."
 
 _unpickling = threading.Lock()
@@ -29,8 +32,12 @@ class Cluster:
             self.client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, TypeError) as error:
             raise UserError(f"No Dask scheduler answers at {address}: {error}") from None
+        except RuntimeError as error:  # how Dask refuses a plain address under require-encryption
+            hint = ". Give the scheduler's tls:// address." if "encryption" in str(error) else ""
+            raise UserError(f"Dask will not connect to {address}: {error}{hint}") from None
         self.name = f"ratecraft-{uuid.uuid4().hex}"
         self.sent: list[Any] = []
+        self.paused: set[str] = set()
         if not self.client.nthreads():
             say(f"The scheduler at {address} has no workers yet. Waiting for one.")
 
@@ -42,20 +49,54 @@ class Cluster:
                 key = f"{'+'.join(task.label for task in bundle)}-{uuid.uuid4().hex}"
                 arguments = self.name, _installation(), cloudpickle.dumps(bundle)
                 running[self.client.submit(_do, *arguments, key=key, priority=-place)] = bundle
-            for future in distributed.as_completed(running, loop=self.client.loop):
+            for future in self._completed(list(running)):
                 for task, result in zip(running.pop(future), future.result(), strict=True):
                     report(task, result)
                 future.release()
         except distributed.KilledWorker as error:
             raise UserError(
                 f"The fit {error.task} ended each worker that tried it, most likely for lack of "
-                f"memory. Raise the workers' --memory-limit. {RESUME}"
+                f"memory. {MORE_MEMORY} {RESUME}"
             ) from None
         except (CancelledError, distributed.comm.CommClosedError):
             raise UserError(f"The connection to the cluster was lost. {RESUME}") from None
         finally:
             for future in running:
                 future.release()
+
+    def _completed(self, futures: list[distributed.Future]) -> Iterator[distributed.Future]:
+        """Each as it ends. A paused worker finishes its fits, but may never start another."""
+        ended = distributed.as_completed(futures, loop=self.client.loop)
+        progressed = checked = time.monotonic()
+        while not ended.is_empty():
+            if ended.has_ready():
+                yield next(ended)
+                progressed = time.monotonic()
+            elif time.monotonic() < checked + CHECK_SECONDS:
+                time.sleep(POLL_SECONDS)
+            else:
+                checked = time.monotonic()
+                if not self._is_stalled():
+                    progressed = checked
+                if checked > progressed + STALL_SECONDS:
+                    raise UserError(
+                        "The remaining fits wait for workers that Dask has paused for lack of "
+                        f"memory. {MORE_MEMORY} {RESUME}"
+                    )
+
+    def _is_stalled(self) -> bool:
+        """Whether a worker is paused and none is at work. Each one that pauses is named once."""
+        workers = self.client.scheduler_info(n_workers=-1)["workers"]
+        paused = {name: each for name, each in workers.items() if each["status"] == "paused"}
+        for name in paused.keys() - self.paused:
+            used, limit = paused[name]["metrics"]["memory"], paused[name]["memory_limit"]
+            say(
+                f"Dask has paused the worker at {name}, which uses {used / 2**30:.2f} of its "
+                f"{limit / 2**30:.2f} GiB of memory. It starts no fit until that falls."
+            )
+        self.paused |= paused.keys()
+        states = [each["metrics"]["task_counts"] for each in workers.values()]
+        return bool(paused) and not any(counts.get("executing") for counts in states)
 
     def _send(self, shared: Any) -> None:
         if self.sent and self.sent[0] is shared:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import socket
 import subprocess
 import time
@@ -126,6 +127,44 @@ def test_data_threads_errors_and_versions_on_workers(cluster, tmp_path, monkeypa
     cluster.scheduler.kill()
     with pytest.raises(UserError, match="connection to the cluster was lost"):
         workers.run([Task("look", "fits/lost", look, (0,))], shared)
+
+
+def test_paused_workers_are_named_and_do_not_hang_the_run(cluster, tmp_path, monkeypatch, capsys):
+    def fill(shared, seconds):
+        distributed.get_worker().memory_manager.memory_limit = 2**20
+        time.sleep(seconds)
+        return seconds
+
+    monkeypatch.setattr("ratecraft.pipeline.execution.cluster.CHECK_SECONDS", 0.1)
+    monkeypatch.setattr("ratecraft.pipeline.execution.cluster.STALL_SECONDS", 2)
+    cache = Cache(tmp_path)
+    tasks = [Task("fill", f"fits/{n}", fill, (4,)) for n in range(5)]
+    with pytest.raises(UserError, match=r"paused for lack of memory.*higher --memory-limit"):
+        Workers(cache, scheduler=cluster.address).run(tasks, [])
+    assert capsys.readouterr().out.count("Dask has paused the worker at") == 2
+    # The fits in progress outlasted the patience, and were waited for.
+    assert sum(cache.get(task.entry, task.returns) == 4 for task in tasks) == 2
+
+
+def test_losing_the_scheduler_during_a_fit_stops_the_run(cluster, tmp_path, monkeypatch):
+    def end(shared, scheduler):
+        os.kill(scheduler, signal.SIGKILL)
+        time.sleep(5)
+
+    monkeypatch.setattr("ratecraft.pipeline.execution.cluster.CHECK_SECONDS", 0.01)
+    task = Task("end", "fits/end", end, (cluster.scheduler.pid,))
+    with pytest.raises(UserError, match="connection to the cluster was lost"):
+        Workers(Cache(tmp_path), scheduler=cluster.address).run([task], [])
+
+
+def test_a_plain_address_is_refused_where_encryption_is_required(start, monkeypatch):
+    monkeypatch.setenv("DASK_DISTRIBUTED__COMM__REQUIRE_ENCRYPTION", "True")
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        process = start(*RUN, "--scheduler", f"tcp://127.0.0.1:{unused.getsockname()[1]}")
+        said = process.communicate(timeout=120)[1]
+    assert process.returncode == 2
+    assert "tls://" in said and "Traceback" not in said
 
 
 def test_an_address_without_a_scheduler_is_named(run, monkeypatch):
