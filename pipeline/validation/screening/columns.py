@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from ratecraft.features.encoding.encoder import context
 from ratecraft.features.tables import Ratings, SideTable
 from ratecraft.pipeline.competition.competition import Competition
 from ratecraft.pipeline.errors import UserError
@@ -22,11 +23,11 @@ COMPARED = 2000  # rows or ids of each file, whose values are compared
 def screen(competition: Competition) -> Competition:
     """Without such columns, and with the reasons among its notes."""
     data, schema = competition.data, competition.schema
-    keys, sides = Keys(data), []
-    dropped, notes = _left_out(_in_rows(competition, keys), [schema.train], "[train]")
+    keys, sides = Keys(competition), []
+    dropped, notes = _left_out(_in_rows(keys), [schema.train], "[train]")
     for side in data.sides:
         specs = [spec for spec in schema.sides if spec.name == side.name]
-        names, lines = _left_out(_in_side(competition, keys, side), specs, "its [[sides]] table")
+        names, lines = _left_out(_in_side(keys, side), specs, "its [[sides]] table")
         sides.append(replace(side, values=side.values.drop(columns=names)))
         notes += lines
     train, test = (
@@ -37,26 +38,33 @@ def screen(competition: Competition) -> Competition:
     return replace(competition, data=data, notes=competition.notes + notes)
 
 
-def _in_rows(competition: Competition, keys: Keys) -> Findings:
-    train, test = competition.data.train, competition.data.test
+def _in_rows(keys: Keys) -> Findings:
+    train, test = keys.data.train, keys.data.test
     if train.values.empty:
         return
     for name, column in train.values.items():
         if shift.is_counter(column, test.values[name]):
             yield str(name), "it only numbers the rows"
     yield from shift.in_rows(_some(train), _some(test))
+    ours = leakage.candidates(train.values)
+    if ours.empty:
+        return
     for roles in keys.of_rows():
-        if sample := Sample.draw(competition, roles, keys.codes(roles)):
-            yield from leakage.in_rows(sample, train.values, test.values)
+        if sample := Sample.draw(keys, " and ".join(roles), keys.codes(roles)):
+            yield from leakage.in_rows(sample, ours, test.values[ours.columns])
+    both = context(keys.data).values
+    yield from _per_category(keys, both, np.arange(len(both)))
 
 
-def _in_side(competition: Competition, keys: Keys, side: SideTable) -> Findings:
+def _in_side(keys: Keys, side: SideTable) -> Findings:
     codes, places = keys.codes(side.keys), keys.places(side)
-    if sample := Sample.draw(competition, side.keys, codes):
-        yield from leakage.per_id(sample, side.values.reindex(places[sample.ids]))
-    trained, asked = np.split(codes, [len(competition.data.train)])
-    # The values of ids that have training ratings are the same in both files.
-    if len(asked) and np.isin(asked, trained).mean() < 0.5:
+    if sample := Sample.draw(keys, " and ".join(side.keys), codes):
+        values = side.values.reindex(places[sample.ids])
+        yield from leakage.per_id(sample, leakage.candidates(values))
+    yield from _per_category(keys, side.values, places[codes])
+    trained, asked = np.split(codes, [len(keys.data.train)])
+    # Ids that have training ratings, whose codes come first, have the same values in both files.
+    if len(asked) and np.mean(asked <= trained.max()) < 0.5:
         ours, theirs = (
             side.values.reindex(places[ids[_spread(len(ids))]])
             for ids in (pd.unique(trained), pd.unique(asked))
@@ -64,6 +72,24 @@ def _in_side(competition: Competition, keys: Keys, side: SideTable) -> Findings:
         for name in side.values:
             if reason := shift.differs(ours[name], theirs[name], len(theirs)):
                 yield name, reason
+
+
+def _per_category(keys: Keys, values: pd.DataFrame, places: np.ndarray) -> Findings:
+    """Such as an author's mean rating, beside each book. ``places`` are the ratings' rows."""
+    some = values.iloc[_spread(len(values))]
+    for name, category in some.select_dtypes("category").items():
+        if category.nunique() <= leakage.MOST_BINS:
+            continue
+        shared = some[category.duplicated(keep=False) & category.notna()]
+        numbers = leakage.repeated(
+            shared.select_dtypes("number"), shared[name].cat.codes.to_numpy()
+        )
+        if numbers.empty:
+            continue
+        levels = values[name].cat.codes.to_numpy(np.int64) + 1  # 0 stands for none
+        if sample := Sample.draw(keys, str(name), np.append(levels, 0)[places]):
+            firsts = values[numbers].groupby(levels).first().drop(index=0, errors="ignore")
+            yield from leakage.per_id(sample, firsts.reindex(sample.ids))
 
 
 def _some(rows: Ratings) -> Ratings:
@@ -79,13 +105,13 @@ def _left_out(
     findings: Findings, specs: Sequence[TypedFile], section: str
 ) -> tuple[list[str], list[str]]:
     """The columns to drop from the table that is made of ``specs``, and the lines that say so."""
-    file, columns = specs[0].file, specs[0].types
+    file, columns = specs[0].file, [name for spec in specs for name in spec.types]
     kept = [name for spec in specs for name in spec.keep]
     for name in kept:
         if plain(name) not in map(plain, columns):
             raise UserError(
                 f"competition.toml: keep names {name!r}, which is not among the columns that "
-                f"{file} offers as features: {', '.join(list(columns)[:30]) or 'none'}."
+                f"{file} offers as features: {', '.join(columns[:30]) or 'none'}."
             )
     reasons: dict[str, str] = {}
     for name, reason in findings:

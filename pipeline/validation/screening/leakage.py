@@ -11,13 +11,26 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from ratecraft.pipeline.validation.screening.samples import FEWEST_IDS, MOST_IDS, Sample
+from ratecraft.pipeline.validation.screening.samples import ENOUGH_IDS, FEWEST_IDS, MOST_IDS, Sample
 
-RELATED = 0.3  # the correlation below which a statistic is not worth trying
+RELATED, MOST_TRIED = 0.4, 4  # the least correlation of a statistic worth trying, and how many
 ORDER_RATIO, FORMULA_RATIO = 0.2, 0.08  # of the misfit with simulated ratings
-FEWEST_MOVED = 20  # ids that simulated ratings must put out of order, for the order to be evidence
+FEWEST_BREAKS = 6  # that simulated ratings must make in an order, for it to be evidence
 MOST_BINS = 12
 NEARLY_ALL = 0.95
+
+
+def candidates(values: pd.DataFrame) -> pd.DataFrame:
+    """The columns that could be statistics: numbers, and categories few enough to be bins."""
+    bins = [n for n, c in values.select_dtypes("category").items() if c.nunique() <= MOST_BINS]
+    return values[[*values.select_dtypes("number"), *bins]]
+
+
+def repeated(values: pd.DataFrame, owners: np.ndarray) -> pd.Index:
+    """The columns that have one value for each owner."""
+    codes = {name: column.cat.codes for name, column in values.select_dtypes("category").items()}
+    grouped = pd.DataFrame(values.assign(**codes).to_numpy(float)).groupby(owners)
+    return values.columns[(grouped.max() > grouped.min()).mean() <= 1 - NEARLY_ALL]
 
 
 def per_id(sample: Sample, values: pd.DataFrame) -> Iterator[tuple[str, str]]:
@@ -33,16 +46,15 @@ def in_rows(sample: Sample, train: pd.DataFrame, test: pd.DataFrame) -> Iterator
     """Columns of the rating files: repeated for each id, or leaving the row's own rating out."""
     values, owners = train.iloc[sample.rows], sample.owners
     both = pd.concat([values, test.iloc[sample.test_rows]])
-    distinct = both.groupby(np.append(owners, sample.test_owners)).nunique()
-    repeated = values.columns[(distinct <= 1).mean() >= NEARLY_ALL]
-    if len(repeated):
-        yield from per_id(sample, values[repeated].iloc[np.unique(owners, return_index=True)[1]])
+    names = repeated(both, np.append(owners, sample.test_owners))
+    if len(names):
+        yield from per_id(sample, values[names].iloc[np.unique(owners, return_index=True)[1]])
     varying = values.select_dtypes("number")
     if varying.empty:
         return
     yield from _leaving_one_out(sample, varying)
     steps = sample.scores.iloc[:, 0].groupby(owners).diff().dropna()
-    if min((steps > 0).sum(), (steps < 0).sum()) == 0 and (steps != 0).sum() >= FEWEST_MOVED:
+    if min((steps > 0).sum(), (steps < 0).sum()) == 0 and (steps != 0).sum() >= ENOUGH_IDS:
         counted = (varying.groupby(owners).diff().dropna(how="all") == 1).mean() >= NEARLY_ALL
         for name in varying.columns[counted]:
             yield name, f"it numbers each {sample.name}'s rows, which are sorted by rating"
@@ -71,7 +83,7 @@ def _related(values: pd.DataFrame, statistics: pd.DataFrame) -> Iterator[tuple]:
     names, columns = list(numbers), list(numbers.to_numpy().T)
     for name, column in values.select_dtypes("category").items():
         codes, levels = pd.factorize(column)
-        if 1 < len(levels) <= MOST_BINS:  # labels of bins, ordered by what they differ most in
+        if len(levels) > 1:  # labels of bins, ordered by what they differ most in
             means = pd.DataFrame(targets).groupby(codes).mean().drop(index=-1, errors="ignore")
             order = means[means.iloc[codes].std().idxmax()].rank().to_numpy()
             names.append(name)
@@ -80,8 +92,9 @@ def _related(values: pd.DataFrame, statistics: pd.DataFrame) -> Iterator[tuple]:
         return
     correlations = _standardised(np.transpose(columns)).T @ targets
     for name, column, row in zip(names, columns, correlations, strict=True):
-        for at in np.argsort(-np.abs(row), kind="stable")[: (np.abs(row) > RELATED).sum()]:
-            yield name, column * np.sign(row[at]), statistics.columns[at]
+        for at in np.argsort(-np.abs(row), kind="stable")[:MOST_TRIED]:
+            if abs(row[at]) > RELATED:
+                yield name, column * np.sign(row[at]), statistics.columns[at]
 
 
 def _standardised(matrix: np.ndarray) -> np.ndarray:
@@ -100,8 +113,8 @@ def _follows(column: np.ndarray, own: np.ndarray, covering: np.ndarray, counts: 
         return False
     # Among ids with as many ratings, smoothing does not change the order either.
     for strata in (np.zeros_like(counts), counts):
-        moves, control = (_moves(column, each, strata) for each in (own, covering))
-        if np.count_nonzero(control) >= FEWEST_MOVED and moves.sum() < ORDER_RATIO * control.sum():
+        (moves, _), (control, breaks) = (_disorder(column, s, strata) for s in (own, covering))
+        if breaks >= FEWEST_BREAKS and moves < ORDER_RATIO * control:
             return True
     # A smoothed mean x of n ratings has (n + k) x = n mean + k prior, which is linear in these.
     smoothing = [column / counts, 1 / counts]
@@ -117,13 +130,17 @@ def _unusual(values: np.ndarray) -> int:
     return len(values) - np.unique(values, return_counts=True)[1].max(initial=0)
 
 
-def _moves(column: np.ndarray, statistic: np.ndarray, strata: np.ndarray) -> np.ndarray:
-    """How far each id moves between the two orders. Only a ranking may part equal statistics."""
+def _disorder(column: np.ndarray, statistic: np.ndarray, strata: np.ndarray) -> tuple[int, int]:
+    """How far ids move between the two orders, and how often the column falls in the statistic's.
+
+    Only a ranking may part ids whose statistic is the same.
+    """
     is_ranking = not (column % 1).any() and _unusual(column) == len(column) - 1
     column = np.round(column / column.std(), 5)
     first = np.lexsort((column * is_ranking, statistic, strata))
     second = np.lexsort((statistic, column, strata))
-    return np.abs(np.argsort(first) - np.argsort(second))
+    falls = (np.diff(column[first]) < 0) & (np.diff(strata[first]) == 0)
+    return np.abs(np.argsort(first) - np.argsort(second)).sum(), falls.sum()
 
 
 def _misfit(column: np.ndarray, terms: list[np.ndarray]) -> float:

@@ -5,8 +5,10 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from ratecraft.features.tables import ID_ROLES, Dataset, SideTable
+from ratecraft.features.tables import ID_ROLES, SideTable
 from ratecraft.pipeline.competition.competition import Competition
 from ratecraft.pipeline.reading.numbers import parse_numbers
 
@@ -14,14 +16,14 @@ FEWEST_IDS, ENOUGH_IDS, MOST_IDS = 8, 30, 1000
 MOST_ROWS = 30_000  # unless it takes more to have enough ids
 MOST_SCORES = 30
 USUAL_TEST_SHARE = 0.25  # of the training rows, where there is no test file to go by
-MOST_LEVELS = 11  # of a scale whose every level has a share
+MOST_LEVELS = 11  # of the scale, at which shares of ratings are taken
 
 
 class Keys:
     """Codes for the ids, or tuples of ids, of the training rows followed by the test rows."""
 
-    def __init__(self, data: Dataset) -> None:
-        self.data = data
+    def __init__(self, competition: Competition) -> None:
+        self.competition, self.data = competition, competition.data
         self.found: dict[tuple[str, ...], tuple[np.ndarray, pd.Index]] = {}
 
     def of_rows(self) -> list[tuple[str, ...]]:
@@ -40,7 +42,9 @@ class Keys:
     def _factorised(self, roles: tuple[str, ...]) -> tuple[np.ndarray, pd.Index]:
         if roles not in self.found:
             if len(roles) == 1:
-                ids = pd.concat([rows.roles[roles[0]] for rows in (self.data.train, self.data.test)])
+                ids = pd.concat(
+                    [rows.roles[roles[0]] for rows in (self.data.train, self.data.test)]
+                )
             else:
                 ids = pd.Index(self.codes(roles[:-1]) << 32 | self.codes(roles[-1:]))
             self.found[roles] = ids.factorize()
@@ -51,8 +55,8 @@ class Keys:
         if len(roles) > 1:
             first, last = self._look_up(roles[:-1], ids), self._look_up(roles[-1:], ids)
             return known.get_indexer(first << 32 | last)
-        codes, distinct = ids[roles[0]].factorize()
-        return known.get_indexer(distinct)[codes]
+        found = pc.index_in(pa.array(ids[roles[0]]), value_set=pa.array(known))
+        return np.array(found.fill_null(-1), np.int64)
 
 
 @dataclass(frozen=True)
@@ -65,14 +69,12 @@ class Sample:
     owners: np.ndarray
     test_rows: np.ndarray
     test_owners: np.ndarray
-    scores: pd.DataFrame  # the rating first, and then the columns that only training rows have
+    scores: pd.DataFrame  # the rating first
 
     @classmethod
-    def draw(
-        cls, competition: Competition, roles: tuple[str, ...], codes: np.ndarray
-    ) -> "Sample | None":
+    def draw(cls, keys: Keys, name: str, codes: np.ndarray) -> "Sample | None":
         """Ids with test rows are preferred: only they show whether test ratings are covered."""
-        trained, asked = np.split(codes, [len(competition.data.train)])
+        trained, asked = np.split(codes, [len(keys.data.train)])
         counts = np.bincount(trained, minlength=codes.max() + 1)
         known = counts[asked] > 0
         ids = np.flatnonzero(np.bincount(asked[known]))
@@ -81,13 +83,13 @@ class Sample:
         if len(ids) < FEWEST_IDS:
             return None
         ids = np.random.default_rng(0).choice(ids, min(len(ids), MOST_IDS), replace=False)
+        ids = ids[np.argsort(counts[ids], kind="stable")]  # few ratings give the most away
         ids = ids[: max(ENOUGH_IDS, int(np.searchsorted(counts[ids].cumsum(), MOST_ROWS)))]
         position = np.full(len(counts), -1, np.int16)
         position[ids] = np.arange(len(ids))
         rows, test_rows = (np.flatnonzero(position[each] >= 0) for each in (trained, asked))
         owners, test_owners = position[trained[rows]], position[asked[test_rows]]
-        scores = _scores(competition, rows)
-        return cls(" and ".join(roles), ids, rows, owners, test_rows, test_owners, scores)
+        return cls(name, ids, rows, owners, test_rows, test_owners, _scores(keys, name, rows))
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -118,7 +120,7 @@ class Sample:
         return pd.Series(levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, drawn)])
 
     def _summarise(self, scores: pd.DataFrame, owners: np.ndarray) -> pd.DataFrame:
-        grouped, rating = scores.groupby(owners), scores.iloc[:, :1]
+        grouped, rating = scores.groupby(owners), scores.iloc[:, 0]
         mean, lowest, highest = grouped.mean(), grouped.min(), grouped.max()
         found = {
             "mean": mean,
@@ -131,15 +133,28 @@ class Sample:
             "range": highest - lowest,
         }
         levels = np.unique(self.scores.iloc[:, 0])
-        for level in levels if len(levels) <= MOST_LEVELS else ():
-            found[f"share at {level:g}"] = (rating == level).groupby(owners).mean()
-            found[f"share from {level:g} up"] = (rating >= level).groupby(owners).mean()
-        return pd.concat(found, axis=1).round(9)
+        if len(levels) > MOST_LEVELS:
+            levels = np.linspace(np.floor(levels[0]), np.ceil(levels[-1]), MOST_LEVELS)
+        shares = {
+            (f"share {word} {level:g}", rating.name): np.bincount(
+                owners, compare(rating.array, level)
+            )
+            for word, compare in (("at", np.equal), ("from", np.greater_equal))
+            for level in levels
+        }
+        counted = pd.DataFrame(shares).div(np.bincount(owners), axis=0)
+        return pd.concat([pd.concat(found, axis=1), counted], axis=1).round(9)
 
 
-def _scores(competition: Competition, rows: np.ndarray) -> pd.DataFrame:
-    """Text counts by its length."""
-    scores = {competition.schema.roles.rating: competition.data.train.roles["rating"].array[rows]}
+def _scores(keys: Keys, owner: str, rows: np.ndarray) -> pd.DataFrame:
+    """The rating, as it is and as a bias sees it, and the training-only columns; text by length."""
+    competition, ratings = keys.competition, keys.data.train.roles["rating"].to_numpy()
+    rating = competition.schema.roles.rating
+    scores = {rating: ratings[rows]}
+    if other := {"user": "item", "item": "user"}.get(owner):
+        codes = keys.codes((other,))[: len(ratings)]
+        means = np.bincount(codes, ratings) / np.bincount(codes)
+        scores[f"{rating} less the {other}'s mean"] = ratings[rows] - means[codes[rows]]
     for name in competition.train_only.columns[:MOST_SCORES]:
         cells = pd.Series(competition.train_only.column(name).take(rows), dtype="str")
         numbers = parse_numbers(cells.head(200))[0]

@@ -50,6 +50,8 @@ def left_out(folder):
 def statistics(rows, key):
     ratings = rows.groupby(key)["rating"]
     mean, count = ratings.mean(), ratings.size()
+    other = "item" if key == "user" else "user"
+    offsets = rows["rating"] - rows.groupby(other)["rating"].transform("mean")
     return pd.DataFrame(
         {
             "mean": mean,
@@ -63,6 +65,7 @@ def statistics(rows, key):
             "band": pd.qcut(mean, 4, labels=["harsh", "cool", "warm", "kind"]),
             "liked": (rows["rating"] >= 4).groupby(rows[key]).mean(),
             "gaps": mean.where(mean.index % 3 > 0),
+            "bias": offsets.groupby(rows[key]).mean(),
             "usual_food": rows.groupby(key)["food"].mean().round(2),
         }
     )
@@ -123,6 +126,15 @@ def test_means_of_repeated_pairs_are_left_out(tmp_path):
     train = pd.concat([train, train.assign(rating=train["food"].clip(1, 5))])
     train["x"] = train.groupby(["user", "item"])["rating"].transform("mean")
     assert left_out(write(tmp_path, train, train[:500], ["x"])) == {"x"}
+
+
+def test_a_categorys_mean_is_left_out_unless_it_covers_the_test_ratings(tmp_path):
+    train, test = (rows.assign(author=rows["item"] // 3) for rows in rated())
+    books = pd.DataFrame({"author": np.arange(400) // 3}).rename_axis("item")
+    for name, rows in {"own": train, "covering": pd.concat([train, test])}.items():
+        books[name] = books["author"].map(rows.groupby("author")["rating"].mean())
+    books["author"] = "Writer " + books["author"].astype(str)
+    assert left_out(write(tmp_path, train, test, books=books)) == {"own"}
 
 
 def test_means_that_new_users_have_too_stay_and_those_they_lack_do_not(tmp_path):
