@@ -32,6 +32,7 @@ class Competition:
     train_only: Table  # the training file's columns that no prediction can count on
     schema: Schema
     validation: Validation
+    keep: list[str]  # the columns that screening must spare
     test_ratings: np.ndarray | None  # NaN where unlabelled; only ever used to report a score
     form: SubmissionForm | None
     titles: dict[str, str]
@@ -45,6 +46,11 @@ class Competition:
     unreported: frozenset[str]  # columns that the report's effects leave out
     synthetic: bool = False
     noise_floor: float | None = None  # the RMSE of perfect knowledge, where it is known
+
+    def as_typed(self, role: str, ids: pd.Index | pd.Series) -> pd.Index:
+        """The ids as the user's files have them."""
+        typed = self.typed_ids.get(role, {})
+        return pd.Index([typed.get(each, each) for each in ids.tolist()], dtype="str")
 
 
 @dataclass(frozen=True)
@@ -146,9 +152,10 @@ def read_competition(source: Source, split: str | None, tell: Listener = dict) -
     return Competition(
         name=name,
         data=Dataset(train_rows, test_rows, side_tables, rated.scale),
-        train_only=replace(train, cells={name: train.cells[name] for name in lacking}),
+        train_only=train.only(lacking),
         schema=schema,
         validation=given.validation,
+        keep=given.keep,
         test_ratings=test_ratings,
         form=form,
         titles={item: title for side in reversed(joined) for item, title in side.titles.items()},

@@ -99,7 +99,6 @@ class TypedFile(FileSpec):
 
     types: dict[str, ColumnType] = {}
     levels: dict[str, list[str]] = {}
-    keep: list[str] = []  # columns to use even if they seem not to hold on the test file
 
 
 class Train(TypedFile):
@@ -163,6 +162,7 @@ class Description(Section):
     data: str = "."
     layout: LayoutName | None = None
     scale: tuple[FiniteFloat, FiniteFloat] | None = None
+    keep: list[str] = []  # columns to use even if they seem not to hold on the test file
     train: Train | None = None
     test: FileSpec | Literal[False] | None = None
     roles: Roles = Roles()

@@ -11,19 +11,25 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from ratecraft.pipeline.validation.screening.samples import ENOUGH_IDS, FEWEST_IDS, MOST_IDS, Sample
+from ratecraft.pipeline.validation.screening.samples import (
+    ENOUGH_IDS,
+    FEWEST_IDS,
+    MOST_IDS,
+    USUAL_TEST_SHARE,
+    Keys,
+    Sample,
+    categories,
+)
 
 RELATED, MOST_TRIED = 0.4, 4  # the least correlation of a statistic worth trying, and how many
 ORDER_RATIO, FORMULA_RATIO = 0.2, 0.08  # of the misfit with simulated ratings
-FEWEST_BREAKS = 6  # that simulated ratings must make in an order, for it to be evidence
-MOST_BINS = 12
+CHANCE_BREAKS = 5  # simulated ratings must break an order more often, for it to be evidence
 NEARLY_ALL = 0.95
 
 
 def candidates(values: pd.DataFrame) -> pd.DataFrame:
     """The columns that could be statistics: numbers, and categories few enough to be bins."""
-    bins = [n for n, c in values.select_dtypes("category").items() if c.nunique() <= MOST_BINS]
-    return values[[*values.select_dtypes("number"), *bins]]
+    return values.select_dtypes(["number", "category"]).drop(columns=categories(values))
 
 
 def repeated(values: pd.DataFrame, owners: np.ndarray) -> pd.Index:
@@ -42,13 +48,17 @@ def per_id(sample: Sample, values: pd.DataFrame) -> Iterator[tuple[str, str]]:
             yield name, f"it follows each {sample.name}'s {kind} of {score} in the training file"
 
 
-def in_rows(sample: Sample, train: pd.DataFrame, test: pd.DataFrame) -> Iterator[tuple[str, str]]:
-    """Columns of the rating files: repeated for each id, or leaving the row's own rating out."""
-    values, owners = train.iloc[sample.rows], sample.owners
-    both = pd.concat([values, test.iloc[sample.test_rows]])
-    names = repeated(both, np.append(owners, sample.test_owners))
+def in_rows(sample: Sample, both: pd.DataFrame) -> Iterator[tuple[str, str]]:
+    """Columns of the rating files: repeated for each id, or leaving some of its ratings out."""
+    values, owners, asked = both.iloc[sample.rows], sample.owners, both.iloc[sample.test_rows]
+    names = repeated(pd.concat([values, asked]), np.append(owners, sample.test_owners))
     if len(names):
-        yield from per_id(sample, values[names].iloc[np.unique(owners, return_index=True)[1]])
+        yield from per_id(sample, values[names].groupby(owners).first())
+    # However a target encoding was made for training, its test rows get the plain statistic.
+    names = repeated(asked, sample.test_owners).difference(names, sort=False)
+    if len(names):
+        firsts = asked[names].groupby(sample.test_owners).first()
+        yield from per_id(sample, firsts.reindex(range(len(sample.ids))))
     varying = values.select_dtypes("number")
     if varying.empty:
         return
@@ -74,6 +84,27 @@ def _leaving_one_out(sample: Sample, values: pd.DataFrame) -> Iterator[tuple[str
         covering = of_others(sample.covering)[score].to_numpy()
         if _follows(column, means[score].to_numpy(), covering, counts - 1):
             yield name, f"it follows the {score} of the {sample.name}'s other training rows"
+
+
+def of_both_means(keys: Keys, values: pd.DataFrame) -> Iterator[tuple[str, str]]:
+    """Such as a baseline prediction. ``values`` are some training rows, under their positions."""
+    ratings, rng = keys.data.train.roles["rating"].to_numpy(), np.random.default_rng(0)
+    own, covering = [], []
+    for role in ("user", "item"):
+        trained, asked = np.split(keys.codes((role,)), [len(ratings)])
+        counts = np.bincount(trained)
+        means = np.bincount(trained, ratings) / counts
+        further = np.bincount(asked, minlength=len(counts))[: len(counts)]
+        further = further if len(asked) else USUAL_TEST_SHARE * counts
+        noise = rng.normal(0, np.std(ratings - means[trained]) * np.sqrt(further))
+        own.append(means[trained[values.index]])
+        covering.append((means + noise / (counts + further))[trained[values.index]])
+    for name, column in values.select_dtypes("number").items():
+        known = column.notna().to_numpy()
+        if _unusual(column[known]) >= ENOUGH_IDS and _is_formula(
+            column[known], *([u[known], i[known], (u * i)[known]] for u, i in (own, covering))
+        ):
+            yield str(name), "it is made of the user's and the item's means in the training file"
 
 
 def _related(values: pd.DataFrame, statistics: pd.DataFrame) -> Iterator[tuple]:
@@ -114,15 +145,16 @@ def _follows(column: np.ndarray, own: np.ndarray, covering: np.ndarray, counts: 
     # Among ids with as many ratings, smoothing does not change the order either.
     for strata in (np.zeros_like(counts), counts):
         (moves, _), (control, breaks) = (_disorder(column, s, strata) for s in (own, covering))
-        if breaks >= FEWEST_BREAKS and moves < ORDER_RATIO * control:
+        if moves * breaks < ORDER_RATIO * control * (breaks - CHANCE_BREAKS):
             return True
     # A smoothed mean x of n ratings has (n + k) x = n mean + k prior, which is linear in these.
     smoothing = [column / counts, 1 / counts]
-    for terms in ([], smoothing) if len(column) > 2 * FEWEST_IDS else ([],):
-        misfit, control = (_misfit(column, [each, *terms]) for each in (own, covering))
-        if misfit + 1e-9 * column.std() < FORMULA_RATIO * control:
-            return True
-    return False
+    options = ([], smoothing) if len(column) > 2 * FEWEST_IDS else ([],)
+    return any(_is_formula(column, [own, *terms], [covering, *terms]) for terms in options)
+
+
+def _is_formula(column: np.ndarray, own: list[np.ndarray], covering: list[np.ndarray]) -> bool:
+    return _misfit(column, own) + 1e-9 * column.std() < FORMULA_RATIO * _misfit(column, covering)
 
 
 def _unusual(values: np.ndarray) -> int:

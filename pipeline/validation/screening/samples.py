@@ -1,5 +1,6 @@
 """Some of the users, items, groups or pairs, each with all of its training ratings."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,6 +18,13 @@ MOST_ROWS = 30_000  # unless it takes more to have enough ids
 MOST_SCORES = 30
 USUAL_TEST_SHARE = 0.25  # of the training rows, where there is no test file to go by
 MOST_LEVELS = 11  # of the scale, at which shares of ratings are taken
+MOST_BINS = 12
+
+
+def categories(values: pd.DataFrame) -> list[str]:
+    """Those with so many values that one rating shows in the statistics of its own."""
+    found = values.select_dtypes("category")
+    return [name for name in found if found[name].nunique() > MOST_BINS]
 
 
 class Keys:
@@ -26,9 +34,21 @@ class Keys:
         self.competition, self.data = competition, competition.data
         self.found: dict[tuple[str, ...], tuple[np.ndarray, pd.Index]] = {}
 
-    def of_rows(self) -> list[tuple[str, ...]]:
+    def owners(self, both: pd.DataFrame) -> Iterator[tuple[str, np.ndarray]]:
+        """The name and codes of whatever a column of ``both`` files may be a statistic of."""
         roles = [role for role in ID_ROLES if role in self.data.train.roles]
-        return [*((role,) for role in roles), *(("user", role) for role in roles[1:])]
+        for each in [*((role,) for role in roles), *(("user", role) for role in roles[1:])]:
+            yield " and ".join(each), self.codes(each)
+        for name in categories(both):
+            yield name, both[name].cat.codes.to_numpy(np.int64) + 1
+        for side in self.data.sides:
+            for name in categories(side.values):
+                yield name, self.levels(side, name)
+
+    def levels(self, side: SideTable, name: str) -> np.ndarray:
+        """The code of a side table's category in each row. 0 stands for none."""
+        levels = np.append(side.values[name].cat.codes.to_numpy(np.int64) + 1, 0)
+        return levels[self.places(side)][self.codes(side.keys)]
 
     def codes(self, roles: tuple[str, ...]) -> np.ndarray:
         return self._factorised(roles)[0]
@@ -67,7 +87,7 @@ class Sample:
     ids: np.ndarray
     rows: np.ndarray
     owners: np.ndarray
-    test_rows: np.ndarray
+    test_rows: np.ndarray  # counted on from the training rows
     test_owners: np.ndarray
     scores: pd.DataFrame  # the rating first
 
@@ -89,6 +109,7 @@ class Sample:
         position[ids] = np.arange(len(ids))
         rows, test_rows = (np.flatnonzero(position[each] >= 0) for each in (trained, asked))
         owners, test_owners = position[trained[rows]], position[asked[test_rows]]
+        test_rows += len(trained)
         return cls(name, ids, rows, owners, test_rows, test_owners, _scores(keys, name, rows))
 
     @cached_property
@@ -122,6 +143,7 @@ class Sample:
     def _summarise(self, scores: pd.DataFrame, owners: np.ndarray) -> pd.DataFrame:
         grouped, rating = scores.groupby(owners), scores.iloc[:, 0]
         mean, lowest, highest = grouped.mean(), grouped.min(), grouped.max()
+        lower, upper = grouped.quantile(0.25), grouped.quantile(0.75)
         found = {
             "mean": mean,
             "sum": mean.mul(self.counts, axis=0),
@@ -131,6 +153,10 @@ class Sample:
             "minimum": lowest,
             "maximum": highest,
             "range": highest - lowest,
+            "lower quartile": lower,
+            "upper quartile": upper,
+            "interquartile range": upper - lower,
+            "skew": grouped.skew(),
         }
         levels = np.unique(self.scores.iloc[:, 0])
         if len(levels) > MOST_LEVELS:
@@ -143,6 +169,7 @@ class Sample:
             for level in levels
         }
         counted = pd.DataFrame(shares).div(np.bincount(owners), axis=0)
+        counted["mode", rating.name] = levels[counted.to_numpy()[:, : len(levels)].argmax(axis=1)]
         return pd.concat([pd.concat(found, axis=1), counted], axis=1).round(9)
 
 

@@ -1,5 +1,7 @@
 """Synthetic competitions, with columns made as people make them, honestly or not."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -60,6 +62,7 @@ def statistics(rows, key):
             "total": ratings.sum(),
             "spread": ratings.std().round(2),
             "variance": ratings.var(ddof=0),
+            "middle_half": ratings.quantile(0.75) - ratings.quantile(0.25),
             "lowest": ratings.min(),
             "place": mean.rank(ascending=False, method="first"),
             "band": pd.qcut(mean, 4, labels=["harsh", "cool", "warm", "kind"]),
@@ -119,6 +122,29 @@ def test_leave_one_out_means_are_left_out(tmp_path, shape, key, prior):
     train["x"] = (train[key].map(total) - train["rating"]) / (train[key].map(count) - 1)
     test["x"] = test[key].map(total / count)
     assert left_out(write(tmp_path, train.round(3), test, ["x"])) == {"x"}
+
+
+@pytest.mark.parametrize("key", ["user", "item", "city", "author"])
+def test_out_of_fold_target_encodings_are_left_out(tmp_path, key):
+    train, test = (rows.assign(city=rows.index % 300, author=rows["item"] // 3) for rows in rated())
+    fold = np.arange(len(train)) // 7 % 5
+    for k in range(5):
+        means = train[fold != k].groupby(key)["rating"].mean()
+        train.loc[fold == k, "x"] = train[key].map(means).fillna(3.4)
+    test["x"] = test[key].map(train.groupby(key)["rating"].mean()).fillna(3.4)
+    books = pd.DataFrame({"author": [f"Writer {n // 3}" for n in range(400)]}).rename_axis("item")
+    settings = '[train]\nfile = "train.csv"\ntypes = { x = "number", city = "category" }'
+    write(tmp_path, train, test, ["x", "city"], settings, books=books)
+    assert left_out(tmp_path) == {"x"}
+
+
+def test_a_baseline_prediction_is_left_out_unless_it_covers_the_test_ratings(tmp_path):
+    train, test = rated()
+    for name, known in {"own": train, "covering": pd.concat([train, test])}.items():
+        user, item = (known.groupby(key)["rating"].mean() for key in ("user", "item"))
+        for rows in (train, test):
+            rows[name] = (rows["user"].map(user) + rows["item"].map(item) - 3.4).round(2)
+    assert left_out(write(tmp_path, train, test, ["own", "covering"])) == {"own"}
 
 
 def test_means_of_repeated_pairs_are_left_out(tmp_path):
@@ -200,11 +226,10 @@ def test_the_line_that_is_given_keeps_a_column(tmp_path):
     write(tmp_path, train, test, users=statistics(train, "user")[["mean"]])
     reason, advice = screen(load(tmp_path)).notes[-2:]
     assert reason.startswith("Left out of users.csv: mean (it follows each user's mean of rating")
-    assert 'keep = ["mean"] under its [[sides]] table' in advice
-    side = '[[sides]]\nfile = "users.csv"\nkeys.user = "user"\nkeep = ["{}"]'
-    assert left_out(write(tmp_path, train, test, settings=side.format("mean"))) == set()
-    with pytest.raises(UserError, match=r"keep names 'maen'.*: mean\."):
-        left_out(write(tmp_path, train, test, settings=side.format("maen")))
+    setting = re.search(r"put (.*) at the top", advice)[1]
+    assert features(screen(load(write(tmp_path, train, test, settings=setting)))) == {"mean"}
+    with pytest.raises(UserError, match=r"keep names 'maen'.*, mean\."):
+        left_out(write(tmp_path, train, test, settings='keep = ["maen"]'))
 
 
 def test_a_run_is_as_if_the_columns_were_not_there(tmp_path):
