@@ -94,8 +94,8 @@ def of_both_means(keys: Keys, values: pd.DataFrame) -> Iterator[tuple[str, str]]
         trained, asked = np.split(keys.codes((role,)), [len(ratings)])
         counts = np.bincount(trained)
         means = np.bincount(trained, ratings) / counts
-        further = np.bincount(asked, minlength=len(counts))[: len(counts)]
-        further = further if len(asked) else USUAL_TEST_SHARE * counts
+        tested = np.bincount(asked, minlength=len(counts))[: len(counts)]
+        further = tested if len(asked) else USUAL_TEST_SHARE * counts
         noise = rng.normal(0, np.std(ratings - means[trained]) * np.sqrt(further))
         own.append(means[trained[values.index]])
         covering.append((means + noise / (counts + further))[trained[values.index]])
