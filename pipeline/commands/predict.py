@@ -46,7 +46,7 @@ def predict(
         raise UserError(f"{path} is damaged. Use `ratecraft run` to write it again.") from None
     known = run.known.of(rows)
     ends = run.intervals.around(final, rows, known, level) if level else None
-    content = form.render(final, run.scale, ends)
+    content = form.render(final, run.objective.limits(run.scale), ends)
     ledger.note_predictions(content)
     files.write_all({to: content}, inputs=[asked, *sides])
     users, items = (np.mean(count == 0) for count in (known.user_count, known.item_count))

@@ -10,7 +10,9 @@ import pandas as pd
 from ratecraft.pipeline import wording
 from ratecraft.pipeline.competition.answers import answers
 from ratecraft.pipeline.errors import UserError
-from ratecraft.pipeline.evaluation.metrics import RMSE
+from ratecraft.pipeline.evaluation import metrics
+from ratecraft.pipeline.evaluation.metrics import Metric
+from ratecraft.pipeline.evaluation.objective import MOST_LEVELS, Objective
 from ratecraft.pipeline.reading.formats import read_table
 from ratecraft.pipeline.reading.ids import read_ids
 from ratecraft.pipeline.reading.names import ROLE_NAMES, likeliest
@@ -30,9 +32,10 @@ class Solution:
     target: str
     ratings: np.ndarray
     parts: dict[str, np.ndarray]
+    objective: Objective
 
     @classmethod
-    def read(cls, path: Path) -> "Solution":
+    def read(cls, path: Path, metric: Metric) -> "Solution":
         table = read_table(path)
         table.require_full_rows()
         usage = table.find(USAGE)
@@ -41,16 +44,17 @@ class Solution:
             raise UserError(f"{table.name}, line 1: a header that names the rating is needed.")
         target = (likeliest(ROLE_NAMES["rating"], columns) or columns)[-1]
         ratings = read_numbers(table, target, allow_missing=True)
-        parts = {"RMSE": ~np.isnan(ratings)}
+        parts = {metric.heading: ~np.isnan(ratings)}
         if usage:
             cells = table.text(usage).str.capitalize()
             unknown = ~cells.isin((*PARTS, "Ignored")).to_numpy()
             table.reject(unknown, usage, "is not Public, Private or Ignored")
-            parts = {part: (cells == part).to_numpy() & parts["RMSE"] for part in PARTS}
+            parts = {part: (cells == part).to_numpy() & ~np.isnan(ratings) for part in PARTS}
         parts = {part: rows for part, rows in parts.items() if rows.any()}
         if not parts:
             raise UserError(f"{table.name} has no rating to score against.")
-        return cls(table, target, ratings, parts)
+        scored = ratings[np.any(list(parts.values()), axis=0)]
+        return cls(table, target, ratings, parts, Objective.of(metric, scored))
 
     def scores(self, path: Path) -> dict[str, float]:
         submission = read_table(path)
@@ -66,16 +70,39 @@ class Solution:
             lacking = [name for name in lacking if not likeliest(ROLE_NAMES["time"], [name])]
         if lacking and (not len(ids.columns) or ids.duplicated().any()):
             submission.column(lacking[0])
-        given = answers(submission, ids, self.table.name, self.target)
-        return {part: RMSE.score(given[at], self.ratings[at]) for part, at in self.parts.items()}
+        given = self._checked(answers(submission, ids, self.table.name, self.target), submission)
+        metric, truth = self.objective.metric, self.objective.truth(self.ratings)
+        return {part: metric.score(given[at], truth[at]) for part, at in self.parts.items()}
+
+    def _checked(self, given: np.ndarray, submission: Table) -> np.ndarray:
+        """Refuses a file that was made for another kind of metric."""
+        metric, wanted = self.objective.metric, ""
+        if metric.takes == "levels":
+            nearest = self.objective.submitted(given)
+            odd = ~np.isclose(given, nearest, rtol=1e-6, atol=1e-6)
+            given = np.where(odd, given, nearest)
+            # A few may be levels that the solution happens to lack.
+            if odd.mean() > 0.5 or len(np.unique(given[odd])) > MOST_LEVELS:
+                wanted = "rating levels"
+        elif metric.takes == "probabilities" and not metric.by_order:
+            odd = (given < 0) | (given > 1)
+            wanted = "probabilities from 0 to 1" if odd.any() else ""
+        if wanted:
+            raise UserError(
+                f"{submission.name}: {metric.title} needs {wanted}, and {odd.sum():,} predictions "
+                f"are not, such as {given[odd][0]:g}. `ratecraft run --metric {metric.name}` "
+                "writes such a file."
+            )
+        return given
 
 
-def score(submissions: Sequence[Path], solution_path: Path) -> None:
+def score(submissions: Sequence[Path], solution_path: Path, metric_name: str) -> None:
     """Print the submissions, best first by the private part where there is one."""
-    solution = Solution.read(solution_path)
+    metric = metrics.named(metric_name)
+    solution = Solution.read(solution_path, metric)
     board = pd.DataFrame({str(path): solution.scores(path) for path in submissions}).T
-    board = board.sort_values(board.columns[-1], kind="stable")
-    ranks = board.rank(method="min").astype(int)
+    board = board.sort_values(board.columns[-1], ascending=metric.sign > 0, kind="stable")
+    ranks = (metric.sign * board).rank(method="min", na_option="bottom").astype(int)
     moves = ranks.iloc[:, 0] - ranks.iloc[:, -1]
     columns = {"#": list(map(str, ranks.iloc[:, -1])), "Submission": list(board.index)}
     columns |= {str(part): list(map(wording.score, board[part])) for part in board}
@@ -87,4 +114,5 @@ def score(submissions: Sequence[Path], solution_path: Path) -> None:
         for part, rows in solution.parts.items()
     )
     skipped = len(solution.ratings) - sum(rows.sum() for rows in solution.parts.values())
-    say(f"RMSE over {counts} rows" + (f"; {skipped:,} rows are not scored." if skipped else "."))
+    end = f"; {skipped:,} rows are not scored." if skipped else "."
+    say(f"{metric.heading} over {counts} rows{end}")

@@ -113,6 +113,7 @@ def _described(description: Description, train: FileSpec, row: str, by: str) -> 
     kept = {
         "layout": True,
         "scale": True,
+        "metric": True,
         "roles": True,
         "sides": True,
         "train": {"types", "levels"},

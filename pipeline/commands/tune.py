@@ -13,7 +13,8 @@ from ratecraft.features.digest import digest
 from ratecraft.pipeline import members, wording
 from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.evaluation import history
-from ratecraft.pipeline.evaluation.metrics import RMSE, Metric
+from ratecraft.pipeline.evaluation.metrics import Metric
+from ratecraft.pipeline.evaluation.objective import Objective
 from ratecraft.pipeline.execution.tasks import Task
 from ratecraft.pipeline.execution.workers import Workers
 from ratecraft.pipeline.members.base import Member, Setup
@@ -42,7 +43,8 @@ def tune(options: Options, names: list[str], seconds: float, most: int | None, t
         features, workers = prepare(options), Workers.of(options)
         preset, problem = features.preset, features.problem
         setup, keys = Setup(problem, options.seed, features.competition.form), problem.keys()
-        searches = _searches(preset, names, setup, options.out, digest(keys))
+        objective, metric = features.objective, features.objective.metric
+        searches = _searches(preset, names, setup, options.out, digest(keys, metric.name))
         at_once = max(workers.jobs // len(problem.folds), 1)
 
         def is_open(search: Search) -> bool:
@@ -55,24 +57,27 @@ def tune(options: Options, names: list[str], seconds: float, most: int | None, t
             search, start = min(waiting, key=lambda each: each.spent), monotonic()
             count = min(at_once, most - len(search.trials)) if most else at_once
             batch = search.suggest(count, options.seed)
-            tasks = [_tasks(search.name, preset, settings, setup, keys) for settings in batch]
+            tasks = [_tasks(search.name, preset, each, setup, keys, objective) for each in batch]
             losses = workers.run([task for own in tasks for task in own], problem)
             for settings, own in zip(batch, tasks, strict=True):
                 mean = sum(losses[task.entry] for task in own) / np.sum(problem.folds.scored >= 0)
-                trial = Trial(settings, float(RMSE.of_mean(mean)), monotonic() - start)
-                outcome = wording.score(trial.score) if math.isfinite(mean) else "failed"
+                score = float(metric.of_mean(mean))
+                trial = Trial(settings, metric.sign * score, monotonic() - start)  # lowest wins
+                outcome = wording.score(score) if math.isfinite(mean) else "failed"
                 say(f"{search.name}, trial {len(search.trials) + 1}: {outcome}  {trial.listed}")
                 search.add(trial)
             _write(preset, searches, to)
         _write(preset, searches, to)
-    _show(searches)
+    _show(searches, metric)
     say(
         f"Wrote {to}. Use it as --preset. Its scores are optimistic, since the same folds chose "
         "its settings; another --seed gives a fairer check."
     )
 
 
-def total_loss(problem: Problem, member: Member, fold: int, may_fail: bool) -> float:
+def total_loss(
+    problem: Problem, member: Member, fold: int, objective: Objective, may_fail: bool
+) -> float:
     """Over the rows that the fold scores; infinite where trial settings do not work."""
     try:
         fit = member.fit(problem, fold, final=False)
@@ -82,8 +87,9 @@ def total_loss(problem: Problem, member: Member, fold: int, may_fail: bool) -> f
         if may_fail:
             return math.inf
         raise
+    ratings = problem.ratings[problem.folds.scored == fold]
     predictions = np.clip(np.asarray(fit.held_out), *problem.scale)
-    return float(RMSE.loss(predictions, problem.ratings[problem.folds.scored == fold]).sum())
+    return float(np.nansum(objective.losses(predictions, ratings)))  # no AUC without both labels
 
 
 def _searches(preset: Preset, names: list[str], setup: Setup, out: Path, key: str) -> list[Search]:
@@ -111,14 +117,13 @@ def _with(spec: ModelSpec, settings: dict[str, Any]) -> ModelSpec:
 
 
 def _tasks(
-    name: str, preset: Preset, settings: dict[str, Any], setup: Setup, keys: dict[int | None, str]
+    name: str, preset: Preset, settings: dict[str, Any], setup: Setup, keys: dict[int | None, str], objective: Objective
 ) -> list[Task]:
     member = members.build(name, _with(preset.models[name], settings), setup)
-    ours = digest(
-        member.key, setup.problem.ratings, setup.problem.scale, code.of(__name__, Metric.__module__)
-    )
+    scoring = objective, code.of(__name__, Metric.__module__, Objective.__module__)
+    ours = digest(member.key, setup.problem.ratings, setup.problem.scale, scoring)
     return [
-        Task(name, f"trials/{name}-{digest(key, ours)}", total_loss, (member, fold, bool(settings)))
+        Task(name, f"trials/{name}-{digest(key, ours)}", total_loss, (member, fold, objective, bool(settings)))
         for fold, key in keys.items()
         if fold is not None
     ]
@@ -138,13 +143,13 @@ def _write(preset: Preset, searches: list[Search], to: Path) -> None:
     files.write(to, f"{HEADING}{digest(body.encode())}\n{body}")
 
 
-def _show(searches: list[Search]) -> None:
+def _show(searches: list[Search], metric: Metric) -> None:
     tried = [search for search in searches if search.trials]
     columns = {
         "Model": [search.name for search in tried],
         "Trials": [str(len(search.trials)) for search in tried],
-        "RMSE before": [wording.score(search.trials[0].score) for search in tried],
-        "Best": [wording.score(search.best.score) for search in tried],
+        f"{metric.heading} before": [wording.score(metric.sign * s.trials[0].score) for s in tried],
+        "Best": [wording.score(metric.sign * search.best.score) for search in tried],
         "Settings": [search.best.listed for search in tried],
     }
     wording.show(columns, left=("Model", "Settings"))

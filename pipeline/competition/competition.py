@@ -34,6 +34,7 @@ class Competition:
     train_only: Table  # the training file's columns that no prediction can count on
     schema: Schema
     validation: Validation
+    metric: str | None
     test_ratings: np.ndarray | None  # NaN where unlabelled; only ever used to report a score
     form: SubmissionForm | None
     titles: dict[str, str]
@@ -157,6 +158,7 @@ def read_competition(source: Source, split: str | None, tell: Listener = dict) -
         train_only=train.only(lacking),
         schema=schema,
         validation=given.validation,
+        metric=given.metric,
         test_ratings=test_ratings,
         form=form,
         titles={item: title for side in reversed(joined) for item, title in side.titles.items()},

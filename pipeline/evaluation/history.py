@@ -1,19 +1,21 @@
 """Every run's scores, kept under ``history/`` for comparing runs.
 
 ``run-0001.toml`` is the run's whole preset, with a ``[record]`` table of what it scored, and on
-what. ``errors/`` holds each user's squared errors, once for all the runs that share an entry.
+what. ``errors/`` holds each user's sum of losses, once for all the runs that share an entry.
 """
 
 import math
 import re
 import tomllib
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 import tomli_w
-from pydantic import BaseModel
+from pydantic import AfterValidator, BaseModel
 
 from ratecraft.features.digest import digest
+from ratecraft.pipeline.evaluation import metrics
 from ratecraft.pipeline.settings import preset as presets
 from ratecraft.pipeline.store import archive, files, migration
 from ratecraft.pipeline.terminal import say
@@ -23,15 +25,18 @@ FOLDER = "history"
 
 
 class Score(BaseModel, frozen=True):
-    """``settings`` is JSON, and ``errors`` names the stored squared errors.
+    """``settings`` is JSON, and ``errors`` names the stored losses.
 
-    Only a final has an ``expected`` score, and not in every record.
+    ``value``, ``fold_sd``, ``test_value`` and ``expected`` are in the run's metric. Only a final
+    has an ``expected`` score, and not in every record.
     """
 
     model: str
     stage: str
+    value: float
     rmse: float
     fold_sd: float
+    test_value: float
     test_rmse: float
     expected: float = math.nan
     expected_low: float = math.nan
@@ -48,7 +53,7 @@ class Score(BaseModel, frozen=True):
 
 
 class Run(BaseModel, frozen=True):
-    """Runs with the same ``board`` scored the same ratings on the same folds."""
+    """Runs with the same ``board`` scored the same ratings on the same folds, by one metric."""
 
     format: int = FORMAT
     number: int = 0
@@ -65,10 +70,15 @@ class Run(BaseModel, frozen=True):
     noise_floor: float
     published_scores: dict[str, float]  # by others, on another test set
     validation: str
+    metric: Annotated[str, AfterValidator(lambda name: metrics.METRICS[name].name)] = "rmse"
     has_test: bool = True
     board: str
     counts: str
     scores: list[Score]
+
+    @property
+    def scored_by(self) -> metrics.Metric:
+        return metrics.METRICS[self.metric]
 
     def score(self, model: str) -> Score:
         return next(score for score in self.scores if score.model == model)
@@ -91,7 +101,7 @@ class History:
         return self.folder / f"run-{number:04}.toml"
 
     def array(self, name: str) -> np.ndarray | None:
-        """Stored squared errors or row counts, per user; ``None`` if lost or damaged."""
+        """Stored losses or row counts, per user; ``None`` if lost or damaged."""
         if name not in self._arrays:
             try:
                 self._arrays[name] = migration.load(self._array_path(name), np.ndarray)

@@ -1,4 +1,4 @@
-"""Entries ranked by RMSE, each with its paired difference from the leader."""
+"""Entries ranked by their run's metric, each with its paired difference from the leader."""
 
 import json
 import math
@@ -10,12 +10,11 @@ import pandas as pd
 from ratecraft.pipeline import wording
 from ratecraft.pipeline.evaluation import paired
 from ratecraft.pipeline.evaluation.history import History, Run, Score
-from ratecraft.pipeline.evaluation.metrics import RMSE
 from ratecraft.pipeline.evaluation.paired import Estimate
 from ratecraft.pipeline.terminal import say
 
 PUBLISHED_NOTE = "Published scores, measured on another test set and so not comparable"
-TUNED_NOTE = "Tuned entries had their settings chosen on these folds, so their RMSE is optimistic."
+TUNED_NOTE = "Tuned entries had their settings chosen on these folds, so their score flatters."
 VERDICTS = {"noise": "within noise", "same": "same", "worse": "worse", "better": "better"}
 STAGES = ("final", "model", "blend", "postprocess")  # the order among equal scores
 
@@ -29,11 +28,12 @@ class Standing:
 
 
 def compare(history: History, run: Run, score: Score, other: Score) -> Estimate:
-    """``score`` less ``other``. Where the history has lost their errors, there is no margin."""
+    """How much worse ``score`` is. Where the history has lost their errors, there is no margin."""
+    behind = run.scored_by.sign * (score.value - other.value)
     ours, theirs, counts = map(history.array, (score.errors, other.errors, run.counts))
     if ours is None or theirs is None or counts is None:
-        return Estimate(score.rmse - other.rmse, math.nan)
-    return Estimate(score.rmse - other.rmse, paired.difference(RMSE, ours, theirs, counts).margin)
+        return Estimate(behind, math.nan)
+    return Estimate(behind, paired.difference(run.scored_by, ours, theirs, counts).margin)
 
 
 def rank(history: History, runs: Sequence[Run]) -> list[Standing]:
@@ -42,9 +42,10 @@ def rank(history: History, runs: Sequence[Run]) -> list[Standing]:
     for run in runs:
         for score in run.scores:
             entries.setdefault(score.identity, (run, score))
+    sign = runs[0].scored_by.sign
     ordered = sorted(
         entries.values(),
-        key=lambda each: (float(f"{each[1].rmse:.10g}"), STAGES.index(each[1].stage)),
+        key=lambda each: (sign * float(f"{each[1].value:.10g}"), STAGES.index(each[1].stage)),
     )
     leader, standings = ordered[0][1], []
     for run, score in ordered:
@@ -57,7 +58,7 @@ def rank(history: History, runs: Sequence[Run]) -> list[Standing]:
 
 
 def other_finals(history: History, run: Run) -> list[tuple[Run, Score, Estimate]]:
-    """The other runs on the same board, latest first, with this run's final less theirs."""
+    """The other runs on the same board, latest first, with how much worse this run's final is."""
     return [
         (other, other.final, compare(history, run, run.final, other.final))
         for other in reversed(history.runs)
@@ -70,7 +71,7 @@ def progress(history: History, run: Run) -> list[str]:
     others = other_finals(history, run)
     if not others:
         return []
-    best = min(others, key=lambda each: each[1].rmse)
+    best = max(others, key=lambda each: each[2].value)
     chosen = {"latest": others[0]} | ({} if best is others[0] else {"best": best})
     return [
         f"Against the {which} other run ({other.number}, {other.preset}), the final "
@@ -81,7 +82,7 @@ def progress(history: History, run: Run) -> list[str]:
 
 
 def judged(change: Estimate) -> str:
-    """The end of a sentence about a difference in RMSE."""
+    """The end of a sentence about a difference in score."""
     if change.verdict == "same":
         return "scores the same."
     size = f"is {abs(change.value):.4f} {'better' if change.value < 0 else 'worse'}"
@@ -99,7 +100,8 @@ def expectation(run: Run) -> list[str]:
     where = "on the test file" if run.has_test else "on further rows like the validated ones"
     interval = f" (95% interval {interval_text(final)})" if interval_text(final) else ""
     flattery = ", which tuning flatters" if final.tuned else ""
-    return [f"Expect an RMSE of {final.expected:.4f} {where}{interval}{flattery}."]
+    what = f"{run.scored_by.article} {run.scored_by.title}"
+    return [f"Expect {what} of {final.expected:.4f} {where}{interval}{flattery}."]
 
 
 def interval_text(score: Score) -> str:
@@ -110,29 +112,37 @@ def interval_text(score: Score) -> str:
 def table(standings: Sequence[Standing]) -> pd.DataFrame:
     facts = ("data", "synthetic", "noise_floor", "validation", "checksum", "seed", "version")
     frame = pd.DataFrame(
-        each.score.model_dump(exclude={"errors", "settings"})
+        _columns(each.run, each.score)
         | {"difference": each.behind.value, "low": each.behind.low, "high": each.behind.high}
         | {"verdict": each.verdict, "run": each.run.number, "preset": each.run.preset}
         | {fact: getattr(each.run, fact) for fact in facts}
         | {"settings": each.score.settings}
         for each in standings
     )
-    return frame.drop(columns=[c for c in ("test_rmse", "noise_floor") if frame[c].isna().all()])
+    optional = frame.filter(regex="^test_|^noise_floor$")
+    return frame.drop(columns=optional.columns[optional.isna().all()])
+
+
+def _columns(run: Run, score: Score) -> dict[str, object]:
+    names = {"value": run.metric, "test_value": f"test_{run.metric}"}
+    fields = score.model_dump(exclude={"errors", "settings"})
+    return {names.get(field, field): value for field, value in fields.items()}
 
 
 def show(standings: Sequence[Standing], across_runs: bool = False) -> None:
     run, scores = standings[0].run, [each.score for each in standings]
-    say("", *([] if across_runs else expectation(run)), f"{run.data}: RMSE on {run.validation}")
+    metric, lead = run.scored_by, [] if across_runs else expectation(run)
+    say("", *lead, f"{run.data}: {metric.title} on {run.validation}")
     if run.synthetic:
         say(synthetic_note(run))
     wording.show(
         {
             "Entry": [score.model + " (tuned)" * score.tuned for score in scores],
             "Run": [str(each.run.number) * across_runs for each in standings],
-            "RMSE": [wording.score(score.rmse) for score in scores],
+            metric.heading: [wording.score(score.value) for score in scores],
             "Fold SD": [wording.score(score.fold_sd) for score in scores],
             "Expected": [wording.score(score.expected) * across_runs for score in scores],
-            "Test": [wording.score(score.test_rmse) for score in scores],
+            "Test": [wording.score(score.test_value) for score in scores],
             "Behind (95%)": [margin_text(each) for each in standings],
             "Verdict": [each.verdict for each in standings],
             "Weight": ["" if math.isnan(s.weight) else f"{s.weight:.2f}" for s in scores],

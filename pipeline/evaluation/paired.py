@@ -31,7 +31,7 @@ class Estimate:
 
     @property
     def verdict(self) -> str:
-        """What a difference in RMSE comes to: ``same``, ``better``, ``worse`` or ``noise``."""
+        """What a difference comes to: ``same``, ``better``, ``worse`` or ``noise``."""
         if abs(self.value) < NEGLIGIBLE:
             return "same"
         return "better" if self.high < 0 else "worse" if self.low > 0 else "noise"
@@ -39,16 +39,17 @@ class Estimate:
 
 def score(metric: Metric, losses: np.ndarray, counts: np.ndarray) -> Estimate:
     """From each user's sum of losses and number of rows."""
-    return difference(metric, losses, np.zeros(len(losses)), counts)
+    margin = difference(metric, losses, np.zeros(len(losses)), counts).margin
+    return Estimate(float(metric.of_mean(losses.sum(dtype=np.float64) / counts.sum())), margin)
 
 
 def difference(
     metric: Metric, losses: np.ndarray, other: np.ndarray, counts: np.ndarray
 ) -> Estimate:
-    """The score of ``losses`` less that of ``other``, on the same users."""
+    """How much worse ``losses`` score than ``other``, on the same users."""
     both, users = np.array([losses, other], np.float64), len(counts)
     totals = both.sum(axis=1)
-    value = float(np.subtract(*metric.of_mean(totals / counts.sum())))
+    value = metric.sign * float(np.subtract(*metric.of_mean(totals / counts.sum())))
     if users < 2:
         return Estimate(value, np.nan)
     without_each = np.subtract(*metric.of_mean((totals[:, None] - both) / (counts.sum() - counts)))

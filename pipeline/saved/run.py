@@ -1,6 +1,6 @@
 """The saved run: one archive with all that is needed to score new rows later."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +10,7 @@ from ratecraft.features.rows import Rows
 from ratecraft.models.sharing import sharing
 from ratecraft.pipeline.competition.schema import Schema
 from ratecraft.pipeline.errors import UserError
+from ratecraft.pipeline.evaluation.objective import Objective
 from ratecraft.pipeline.members import ORIGINS
 from ratecraft.pipeline.members.base import SavedMember, Training
 from ratecraft.pipeline.saved.intervals import Intervals
@@ -37,6 +38,7 @@ class SavedRun:
     blend: Blend
     strength: float
     intervals: Intervals
+    objective: Objective = field(default_factory=Objective)
 
     def predict(self, rows: Rows, preset: Preset | None = None) -> np.ndarray:
         """``preset`` names the user's own models. No other code is ever run."""
@@ -47,7 +49,7 @@ class SavedRun:
             }
         known = self.known.of(rows)
         blended = self.blend.apply(predictions, known.segment)
-        return minmax(blended, known, self.scale, self.strength)
+        return self.objective.submitted(minmax(blended, known, self.scale, self.strength))
 
 
 def save(results: Results, seed: int, out: Path) -> None:
@@ -64,6 +66,7 @@ def save(results: Results, seed: int, out: Path) -> None:
         blend=blend,
         strength=results.postprocessed.strength,
         intervals=Intervals.learn(results),
+        objective=features.objective,
     )
     with files.replacing(out / PATH) as file:
         archive.dump({"format": FORMAT, "run": run}, file)

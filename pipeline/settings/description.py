@@ -187,6 +187,7 @@ class Description(Section):
     data: str = "."
     layout: LayoutName | None = None
     scale: tuple[FiniteFloat, FiniteFloat] | None = None
+    metric: str | None = None
     train: Train | None = None
     test: FileSpec | Literal[False] | None = None
     roles: Roles = Roles()

@@ -93,6 +93,7 @@ class Recorded(BaseModel, frozen=True):
     description: str = ""
     split: str = ""
     seed: int = 0
+    metric: str = ""
 
 
 class Preset(_Strict):

@@ -18,6 +18,8 @@ from ratecraft.pipeline.competition.competition import Competition
 from ratecraft.pipeline.competition.source import open_path
 from ratecraft.pipeline.datasets import loading
 from ratecraft.pipeline.errors import UserError
+from ratecraft.pipeline.evaluation import metrics
+from ratecraft.pipeline.evaluation.objective import Objective
 from ratecraft.pipeline.members.prediction_files import FOLDS
 from ratecraft.pipeline.settings import preset as presets
 from ratecraft.pipeline.settings.options import Options
@@ -45,6 +47,7 @@ class Features:
 
     preset: presets.Preset
     competition: Competition
+    objective: Objective
     encoder: Encoder
     problem: Problem
     known: KnownRatings
@@ -60,9 +63,13 @@ class Features:
 def prepare(options: Options) -> Features:
     preset = presets.load(options.preset)
     published = preset.encoding == "published"
-    competition = _as_recorded(options, preset.record, published) or read(options, published)
+    recorded = _as_recorded(options, preset.record, published)
+    competition = recorded or read(options, published)
+    metric = options.metric or (recorded and preset.record.metric) or competition.metric or "rmse"
     say(*competition.notes)
     data, validation = competition.data, competition.validation
+    ratings = data.train.roles["rating"].to_numpy(np.float64, copy=True)
+    objective = Objective.of(metrics.named(metric), ratings)
     encoder, rows = encode(data, ENCODINGS[preset.encoding], Cache(options.out))
     train, test = rows[: len(data.train)], rows[len(data.train) :]
     if preset.holdout:
@@ -70,12 +77,11 @@ def prepare(options: Options) -> Features:
     else:
         count = validation.folds or preset.folds
         folds = folding.make(train, test, validation.scheme, count, options.seed)
-    ratings = data.train.roles["rating"].to_numpy(np.float64, copy=True)
     problem = Problem(rows, ratings, data.scale, folds)
     width = sum(block.matrix.shape[1] for block in rows.blocks)
     say(f"Features: {width} columns from side data. Validation: {folds.summary}.")
     known = KnownRatings.counted(problem), KnownRatings.out_of_fold(problem)
-    return Features(preset, competition, encoder, problem, *known)
+    return Features(preset, competition, objective, encoder, problem, *known)
 
 
 def read(options: Options, published: bool) -> Competition:

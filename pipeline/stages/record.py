@@ -19,6 +19,8 @@ from ratecraft.pipeline.stages.features import Features, checksum
 from ratecraft.pipeline.store import code
 from ratecraft.pipeline.validation.known_ratings import KnownRatings
 
+NONE = math.nan, math.nan, math.nan
+
 
 def record(
     history: History,
@@ -31,21 +33,22 @@ def record(
     competition, problem = features.competition, features.problem
     train, folds, labels = problem.train, problem.folds, competition.test_ratings
     rows = folds.scored >= 0
-    users, fold = (codes[rows].astype(np.intp) for codes in (train.user, folds.scored))
-    counts, fold_sizes = np.bincount(users), np.bincount(fold)
+    objective, metric, ratings = features.objective, features.objective.metric, problem.ratings[rows]
+    users, fold = train.user[rows].astype(np.intp), folds.scored[rows]
+    counts, in_folds = np.bincount(users), [np.flatnonzero(fold == k) for k in range(len(folds))]
 
     def score(entry: Entry) -> Score:
-        losses = RMSE.loss(entry.out_of_fold[rows], problem.ratings[rows])
-        by_fold = RMSE.of_mean(np.bincount(fold, losses) / fold_sizes)
-        outlook = np.full(3, np.nan)
-        if entry.stage == "final":
-            outlook = expected_loss(features, RMSE.loss(entry.out_of_fold, problem.ratings))
-        expect, low, high = RMSE.of_mean(outlook)
+        predictions = entry.out_of_fold[rows]
+        losses = objective.losses(predictions, ratings)
+        by_fold = [objective.score(predictions[own], ratings[own]) for own in in_folds]
+        expect, low, high = expected_score(features, losses) if entry.stage == "final" else NONE
         return Score(
             model=entry.name,
             stage=entry.stage,
-            rmse=float(RMSE.of_mean(losses.mean())),
-            fold_sd=by_fold.std(ddof=1) if len(by_fold) > 1 else math.nan,
+            value=float(metric.of_mean(losses.mean())),
+            rmse=RMSE.score(predictions, ratings),
+            fold_sd=float(np.std(by_fold, ddof=1)) if len(by_fold) > 1 else math.nan,
+            test_value=math.nan if labels is None else objective.score(entry.test, labels),
             test_rmse=math.nan if labels is None else RMSE.score(entry.test, labels),
             expected=expect,
             expected_low=low,
@@ -70,18 +73,19 @@ def record(
         checksum=data,
         synthetic=competition.synthetic,
         noise_floor=competition.noise_floor or math.nan,
-        published_scores=competition.published_scores,
+        published_scores=competition.published_scores if metric is RMSE else {},
         validation=folds.summary,
         has_test=len(problem.test) > 0,
-        board=digest(data, folds.hidden, folds.scored),
+        metric=metric.name,
+        board=digest(data, folds.hidden, folds.scored, *[metric.name] * (metric is not RMSE)),
         counts=history.store(counts[counts > 0]),
         scores=list(map(score, entries)),
     )
     return history.add(run, features.preset)
 
 
-def expected_loss(features: Features, losses: np.ndarray) -> np.ndarray:
-    """The mean loss to expect and its interval's ends, from a loss for each training row.
+def expected_score(features: Features, losses: np.ndarray) -> tuple[float, float, float]:
+    """The score to expect and its interval's ends, from a loss for each validated row.
 
     Without a test file it is for as many further rows as were validated, and like them.
     """
@@ -106,4 +110,7 @@ def expected_loss(features: Features, losses: np.ndarray) -> np.ndarray:
     else:
         asked = replace(validated, known=validated.known * growth)
     time = rows.time if folds.scheme == "time" else None
-    return expected.mean_loss(losses[chosen], validated, asked, growth, time)
+    losses = losses[np.flatnonzero(folds.scored >= 0).searchsorted(chosen)]
+    outlook = expected.mean_loss(losses, validated, asked, growth, time).clip(min=0)
+    value, *ends = features.objective.metric.of_mean(outlook).tolist()
+    return value, min(ends), max(ends)

@@ -13,25 +13,22 @@ from ratecraft.pipeline.terminal import say
 
 def submit(results: Results, out: Path) -> None:
     """Check every file before writing any. Each final also stays under a name of its own."""
-    features, scale, form = (
-        results.features,
-        results.problem.scale,
-        results.features.competition.form,
-    )
+    features, objective = results.features, results.features.objective
+    form, scale = features.competition.form, objective.limits(results.problem.scale)
     ledger, folder = Ledger(out), out / "submissions"
     inputs = train.inputs(features, results.models)
     if form is None:
         publish(out, "rating", features.task, {}, inputs)
         say("There is no test file, so no submission is written.")
         return
-    final = form.render(results.postprocessed.final.test, scale)
+    final = form.render(objective.submitted(results.postprocessed.final.test), scale)
     contents = {folder / "submission.csv": final}
     for model in results.models:
         path = folder / f"{model.name}.csv"
         if path.name in RANKING_FILES or files.is_among(path, inputs) or ledger.is_foreign(path):
             path = path.with_suffix(".ratecraft.csv")
             say(f"{model.name}.csv is taken, so that model's submission is {path.name}.")
-        contents[path] = form.render(model.entry.test, scale)
+        contents[path] = form.render(objective.submitted(model.entry.test), scale)
     lasting = folder / f"final-{features.preset.name}-{digest(final)[:8]}.csv"
     publish(out, "rating", features.task, {lasting: final} | contents, inputs)
     say(f"Submission: {folder / 'submission.csv'}")

@@ -47,6 +47,8 @@ def load(source: Path | bytes, kind: Any = Any) -> Any:
 
 
 def history_record(record: Plain) -> Plain:
+    scores = [{"value": s["rmse"], "test_value": s["test_rmse"]} | s for s in record["scores"]]
+    record = record | {"scores": scores}
     if record["format"] > 1:
         return record
     return record | {"published_scores": EMI_SCORES if record["is_emi"] else {}}
