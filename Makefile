@@ -4,7 +4,7 @@ PYTHON ?= python3
 OUT ?= .
 
 # Values reach commands through the environment, unexpanded, so any text is safe in them.
-SETTINGS := DATA OUT PRESET JOBS SEED SPLIT SCHEDULER ROWS TO TOP MINUTES SECTIONS
+SETTINGS := DATA OUT PRESET METRIC JOBS SEED SPLIT SCHEDULER ROWS TO TOP MINUTES SECTIONS
 $(foreach name,$(SETTINGS),$(eval export ARG_$(name) := $$(value $(name))))
 unexport $(SETTINGS)
 MAKEOVERRIDES :=
@@ -15,7 +15,7 @@ option = $(if $(ARG_$2),--$1="$$ARG_$2")
 
 RATECRAFT := .venv/bin/ratecraft
 FOLDER := $(call option,out,OUT)
-RUN := $(FOLDER) $(call option,preset,PRESET) $(call option,split,SPLIT) \
+RUN := $(FOLDER) $(call option,preset,PRESET) $(call option,split,SPLIT) $(call option,metric,METRIC) \
 	$(call option,jobs,JOBS) $(call option,seed,SEED) $(call option,scheduler,SCHEDULER)
 SOURCE := -- $(call given,DATA)
 

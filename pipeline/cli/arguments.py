@@ -33,6 +33,10 @@ Preset = Annotated[
     typer.Option(help="fast, default, best, paper, baselines, or a TOML file.", callback=with_home),
 ]
 Split = Annotated[str | None, typer.Option(help="One of the data set's published splits, as u1.")]
+Metric = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="What to score by, as mae, accuracy or auc. Default: rmse."),
+]
 Jobs = Annotated[int | None, typer.Option(min=1, help="Cores to use. Default: all.")]
 SEED = typer.Option(min=0, max=2**31 - 1, help="Seeds the folds and the models.")
 Seed = Annotated[int, SEED]

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from ratecraft.pipeline.cli.arguments import (
+    Metric,
     Out,
     share,
     with_home,
@@ -55,11 +56,12 @@ def leaderboard(out: Out = Path()) -> None:
 def score(
     submissions: Annotated[list[Path], typer.Argument(help="Submission files, from any tool.")],
     solution: Annotated[Path, typer.Option(help="The true ratings.")],
+    metric: Metric = None,
 ) -> None:
-    """Check submission files, and rank them by public and private RMSE."""
+    """Check submission files, and rank them by public and private score."""
     from ratecraft.pipeline.commands.score import score
 
-    score(submissions, solution)
+    score(submissions, solution, metric or "rmse")
 
 
 @app.command()

@@ -9,6 +9,7 @@ from ratecraft.pipeline.cli.arguments import (
     SEED,
     Data,
     Jobs,
+    Metric,
     Out,
     Preset,
     Scheduler,
@@ -27,6 +28,7 @@ def run(
     out: Out = Path(),
     preset: Preset = "default",
     split: Split = None,
+    metric: Metric = None,
     jobs: Jobs = None,
     seed: Annotated[int | None, SEED] = None,
     until: Annotated[Stage, typer.Option(help="Stop after this stage.")] = Stage.REPORT,
@@ -37,7 +39,7 @@ def run(
     from ratecraft.pipeline.settings.preset import load
 
     seed = load(preset).record.seed if seed is None else seed
-    run(Options(data, out, preset, split, jobs, seed, until, scheduler))
+    run(Options(data, out, preset, split, jobs, seed, until, scheduler, metric=metric))
 
 
 @app.command()
@@ -45,6 +47,7 @@ def rank(
     data: Data = None,
     out: Out = Path(),
     split: Split = None,
+    metric: Metric = None,
     top: Annotated[int, typer.Option(min=1, help="The length of each user's list.")] = 10,
     relevant: Annotated[
         float | None,
@@ -61,7 +64,11 @@ def rank(
     """Recommend items to every user, and order the test file's pairs."""
     from ratecraft.pipeline.ranking import track
 
-    track.run(Options(data, out, preset, split, jobs, seed, scheduler=scheduler), top, relevant)
+    track.run(
+        Options(data, out, preset, split, jobs, seed, scheduler=scheduler, metric=metric),
+        top,
+        relevant,
+    )
 
 
 @app.command()
@@ -85,6 +92,7 @@ def tune(
         ),
     ] = None,
     split: Split = None,
+    metric: Metric = None,
     jobs: Jobs = None,
     seed: Seed = 0,
     scheduler: Scheduler = None,
@@ -92,7 +100,7 @@ def tune(
     """Search for better settings and write them as a preset. Run it again to go on."""
     from ratecraft.pipeline.commands.tune import tune
 
-    options = Options(data, out, preset, split, jobs, seed, scheduler=scheduler)
+    options = Options(data, out, preset, split, jobs, seed, scheduler=scheduler, metric=metric)
     tune(options, model or [], 60 * minutes, trials, to or out / "tuned.toml")
 
 

@@ -117,13 +117,23 @@ def _with(spec: ModelSpec, settings: dict[str, Any]) -> ModelSpec:
 
 
 def _tasks(
-    name: str, preset: Preset, settings: dict[str, Any], setup: Setup, keys: dict[int | None, str], objective: Objective
+    name: str,
+    preset: Preset,
+    settings: dict[str, Any],
+    setup: Setup,
+    keys: dict[int | None, str],
+    objective: Objective,
 ) -> list[Task]:
     member = members.build(name, _with(preset.models[name], settings), setup)
     scoring = objective, code.of(__name__, Metric.__module__, Objective.__module__)
     ours = digest(member.key, setup.problem.ratings, setup.problem.scale, scoring)
     return [
-        Task(name, f"trials/{name}-{digest(key, ours)}", total_loss, (member, fold, objective, bool(settings)))
+        Task(
+            name,
+            f"trials/{name}-{digest(key, ours)}",
+            total_loss,
+            (member, fold, objective, bool(settings)),
+        )
         for fold, key in keys.items()
         if fold is not None
     ]

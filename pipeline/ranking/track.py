@@ -16,6 +16,7 @@ from ratecraft.pipeline.ranking.judging import LIST_LENGTHS, Judge, relevance_th
 from ratecraft.pipeline.report import ranking as report
 from ratecraft.pipeline.settings.options import Options
 from ratecraft.pipeline.stages.features import prepare
+from ratecraft.pipeline.stages.record import in_brief
 from ratecraft.pipeline.stages.train import inputs, members_of, train
 from ratecraft.pipeline.store import outputs, submissions
 from ratecraft.pipeline.terminal import say
@@ -29,6 +30,7 @@ def run(options: Options, top: int = 10, relevant: float | None = None) -> pd.Da
         threshold = relevance_threshold(competition.data, relevant)
         catalogue = Catalogue.learn(competition.data)
         models = train(features.problem, members_of(features, options.seed), workers)
+        say(in_brief(features, [model.entry for model in models]))
         validated, for_test = ordering.combine(features.problem, models)
 
         labels = competition.test_ratings

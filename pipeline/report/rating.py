@@ -70,7 +70,7 @@ def _axis(standings: Sequence[Standing]) -> tuple[Callable[[float], float], list
     The axis is linear near zero and logarithmic beyond, so that close rivals and distant
     baselines both show.
     """
-    unit = 10.0 ** round(math.log10(standings[0].score.rmse / 1000 or 1))
+    unit = 10.0 ** round(math.log10(abs(np.nan_to_num(standings[0].score.value)) / 1000 or 1))
     ends = [
         end for each in standings for end in (each.behind.low, each.behind.value, each.behind.high)
     ]

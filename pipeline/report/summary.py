@@ -5,7 +5,6 @@ import math
 from ratecraft.pipeline import wording
 from ratecraft.pipeline.evaluation import leaderboard, paired
 from ratecraft.pipeline.evaluation.history import History, Run, Score
-from ratecraft.pipeline.evaluation.metrics import RMSE
 from ratecraft.pipeline.report.diagnostics import Segment
 from ratecraft.pipeline.stages.results import Results
 
@@ -20,9 +19,10 @@ def headline(results: Results, history: History, run: Run) -> list[str]:
     what = f"a blend of {len(members)} models" if len(members) > 1 else f"{members[0]} alone"
     squares, counts = history.array(final.errors), history.array(run.counts)
     assert squares is not None and counts is not None
-    margin = paired.score(RMSE, squares, counts).margin
+    metric = run.scored_by
+    margin = paired.score(metric, squares, counts).margin
     first = (
-        f"The final entry, {what}, scores an RMSE of {final.rmse:.4f}"
+        f"The final entry, {what}, scores {metric.article} {metric.title} of {final.value:.4f}"
         + ("" if math.isnan(margin) else f" (±{margin:.4f})")
         + f" on {run.validation}"
         + (", which tuning flatters." if final.tuned else ".")
@@ -30,7 +30,7 @@ def headline(results: Results, history: History, run: Run) -> list[str]:
     rivals = [score for score in _models(run) if [score.model] != members]
     if not rivals:
         return [first, "It has no other model to be compared with."]
-    best = min(rivals, key=lambda score: score.rmse)
+    best = min(rivals, key=lambda score: metric.sign * score.value)
     change = leaderboard.judged(leaderboard.compare(history, run, final, best))
     which = "best single" if len(members) > 1 else "best other"
     return [first, f"Against the {which} model, {best.model}, it {change}"]

@@ -26,3 +26,4 @@ class Options:
     seed: int = 0
     until: Stage = Stage.REPORT
     scheduler: str | None = None
+    metric: str | None = None  # in place of competition.toml's

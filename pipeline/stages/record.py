@@ -33,7 +33,11 @@ def record(
     competition, problem = features.competition, features.problem
     train, folds, labels = problem.train, problem.folds, competition.test_ratings
     rows = folds.scored >= 0
-    objective, metric, ratings = features.objective, features.objective.metric, problem.ratings[rows]
+    objective, metric, ratings = (
+        features.objective,
+        features.objective.metric,
+        problem.ratings[rows],
+    )
     users, fold = train.user[rows].astype(np.intp), folds.scored[rows]
     counts, in_folds = np.bincount(users), [np.flatnonzero(fold == k) for k in range(len(folds))]
 
@@ -82,6 +86,14 @@ def record(
         scores=list(map(score, entries)),
     )
     return history.add(run, features.preset)
+
+
+def in_brief(features: Features, entries: Sequence[Entry]) -> str:
+    """The entries' out-of-fold scores on one line, for commands that keep no leaderboard."""
+    objective, problem = features.objective, features.problem
+    scores = (f"{e.name} {objective.score(e.out_of_fold, problem.ratings):.4f}" for e in entries)
+    title = objective.metric.title
+    return f"Rating models, {title} on {problem.folds.summary}: {', '.join(scores)}."
 
 
 def expected_score(features: Features, losses: np.ndarray) -> tuple[float, float, float]:

@@ -37,13 +37,13 @@ def write_preset(folder, models="", head="folds = 3", name="mine"):
     return path
 
 
-def run(folder, models="", head="folds = 3", until=Stage.SUBMISSION, data="data", seed=0):
+def run(folder, models="", head="folds = 3", until=Stage.SUBMISSION, data="data", **options):
     """Run ``folder/data`` into ``folder/out``, with the mean baselines and ``models``."""
     if not (folder / data).exists():
         write_data(folder / data)
     preset = str(write_preset(folder, models, head))
     return run_stages(
-        Options(folder / data, folder / "out", preset, jobs=1, seed=seed, until=until)
+        Options(folder / data, folder / "out", preset, jobs=1, until=until, **options)
     )
 
 

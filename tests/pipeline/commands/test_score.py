@@ -7,11 +7,11 @@ SOLUTION = "id,rating,Usage\n1,1,Public\n2,2,Private\n3,3,Private\n4,nan,Public\
 PLAIN = "1\r\n2\r\nnan\r\n4\r\n"
 
 
-def score(folder, solution, **submissions):
+def score(folder, solution, *options, **submissions):
     for name, text in (submissions | {"solution": solution}).items():
         (folder / f"{name}.csv").write_text(text, newline="")
     paths = [folder / f"{name}.csv" for name in submissions]
-    printed = command("score", *paths, "--solution", folder / "solution.csv")
+    printed = command("score", *paths, "--solution", folder / "solution.csv", *options)
     return [line.split() for line in printed.replace(f"{folder}/", "").splitlines()]
 
 
@@ -71,3 +71,39 @@ def test_other_forms_of_solution(tmp_path, solution, submission):
 def test_a_malformed_file_is_refused_with_its_line(tmp_path, solution, submission, message):
     with pytest.raises(UserError, match=message):
         score(tmp_path, solution, entry=submission)
+
+
+def test_the_highest_score_leads_where_the_metric_says_so(tmp_path):
+    files = {"near": "id,r\n1,1\n2,3\n3,3\n4,1\n5,1\n", "right": "id,r\n1,2\n2,2\n3,3\n4,1\n5,1\n"}
+    lines = score(tmp_path, SOLUTION, "--metric", "accuracy", **files)
+    assert lines[1] == ["1", "right.csv", "0.0000", "1.0000", "+1"]
+    assert lines[2] == ["2", "near.csv", "1.0000", "0.5000", "-1"]
+    assert lines[3][:2] == ["Accuracy", "over"]
+
+
+@pytest.mark.parametrize(
+    ("metric", "solution", "submission", "expected"),
+    [
+        ("auc", "1\n2\n2\n", "-3\n9\n-4\n", "0.5000"),
+        ("logloss", "-1\n1\n", "0.2\n0.8\n", "0.2231"),
+        ("accuracy", "0.333333333333\n1\n1\n", "0.3333333\n1\n2\n", "0.6667"),
+    ],
+)
+def test_labels_need_not_be_whole_or_from_zero(tmp_path, metric, solution, submission, expected):
+    assert score(tmp_path, solution, "--metric", metric, own=submission)[1][2] == expected
+
+
+@pytest.mark.parametrize(
+    ("metric", "solution", "submission", "message"),
+    [
+        ("f1", "1\n2\n3\n", "1.2\n2\n2.9\n", "needs rating levels, and 2 predictions are not"),
+        ("logloss", "0\n1\n", "0.5\n3.5\n", "needs probabilities from 0 to 1.*such as 3.5"),
+        ("auc", "1\n2\n3\n", "1\n2\n3\n", "needs ratings of two values, and these have 3"),
+        ("map", "1\n2\n", "1\n2\n", "no metric 'map'. The metrics are rmse, mse, mae"),
+    ],
+)
+def test_files_that_the_metric_cannot_score_are_refused(
+    tmp_path, metric, solution, submission, message
+):
+    with pytest.raises(UserError, match=message):
+        score(tmp_path, solution, "--metric", metric, own=submission)
