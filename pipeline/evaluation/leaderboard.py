@@ -14,7 +14,7 @@ from ratecraft.pipeline.evaluation.paired import Estimate
 from ratecraft.pipeline.terminal import say
 
 PUBLISHED_NOTE = "Published scores, measured on another test set and so not comparable"
-TUNED_NOTE = "Tuned entries had their settings chosen on these folds, so their score flatters."
+TUNED_NOTE = "Tuned entries had their settings chosen on these folds, so their score is optimistic."
 VERDICTS = {"noise": "within noise", "same": "same", "worse": "worse", "better": "better"}
 STAGES = ("final", "model", "blend", "postprocess")  # the order among equal scores
 
