@@ -8,6 +8,7 @@ import typer
 from ratecraft.pipeline.cli.arguments import (
     SEED,
     Data,
+    Features,
     Jobs,
     Metric,
     Out,
@@ -33,13 +34,14 @@ def run(
     seed: Annotated[int | None, SEED] = None,
     until: Annotated[Stage, typer.Option(help="Stop after this stage.")] = Stage.REPORT,
     scheduler: Scheduler = None,
+    features: Features = None,
 ) -> None:
     """Train, blend, and write a leaderboard, a submission and a report."""
     from ratecraft.pipeline.commands.run import run
     from ratecraft.pipeline.settings.preset import load
 
     seed = load(preset).record.seed if seed is None else seed
-    run(Options(data, out, preset, split, jobs, seed, until, scheduler, metric=metric))
+    run(Options(data, out, preset, split, jobs, seed, until, scheduler, features, metric))
 
 
 @app.command()
@@ -60,12 +62,23 @@ def rank(
     jobs: Jobs = None,
     seed: Seed = 0,
     scheduler: Scheduler = None,
+    features: Features = None,
 ) -> None:
     """Recommend items to every user, and order the test file's pairs."""
     from ratecraft.pipeline.ranking import track
 
     track.run(
-        Options(data, out, preset, split, jobs, seed, scheduler=scheduler, metric=metric),
+        Options(
+            data,
+            out,
+            preset,
+            split,
+            jobs,
+            seed,
+            scheduler=scheduler,
+            features=features,
+            metric=metric,
+        ),
         top,
         relevant,
     )
@@ -96,11 +109,14 @@ def tune(
     jobs: Jobs = None,
     seed: Seed = 0,
     scheduler: Scheduler = None,
+    features: Features = None,
 ) -> None:
     """Search for better settings and write them as a preset. Run it again to go on."""
     from ratecraft.pipeline.commands.tune import tune
 
-    options = Options(data, out, preset, split, jobs, seed, scheduler=scheduler, metric=metric)
+    options = Options(
+        data, out, preset, split, jobs, seed, scheduler=scheduler, features=features, metric=metric
+    )
     tune(options, model or [], 60 * minutes, trials, to or out / "tuned.toml")
 
 

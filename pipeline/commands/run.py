@@ -13,6 +13,7 @@ from ratecraft.pipeline.evaluation.history import History, Run
 from ratecraft.pipeline.execution.workers import Workers
 from ratecraft.pipeline.saved import run as saved
 from ratecraft.pipeline.settings.options import Options, Stage
+from ratecraft.pipeline.stages import out_of_fold
 from ratecraft.pipeline.stages.blend import blend
 from ratecraft.pipeline.stages.features import export_folds, prepare
 from ratecraft.pipeline.stages.postprocess import postprocess
@@ -30,8 +31,8 @@ def run(options: Options) -> Results | None:
     """Bring every stage up to ``options.until`` up to date. ``None`` if that leaves no final."""
     out, until, cache = options.out, options.until, Cache(options.out)
 
-    def publish(entries: Sequence[Entry], weights: dict[str, float]) -> Run:
-        scored = record(history, options, features, entries, weights)
+    def publish(entries: Sequence[Entry], weights: dict[str, float], submission: str = "") -> Run:
+        scored = record(history, options, features, entries, weights, submission)
         standings = leaderboard.rank(history, [scored])
         table = wording.to_csv(leaderboard.table(standings))
         files.write(out / "reports" / "leaderboard.csv", table)
@@ -57,12 +58,14 @@ def run(options: Options) -> Results | None:
             return None
 
         results = Results(features, models, blended, postprocess(features, models, blended))
+        cache.refresh(out / out_of_fold.PATH, results.key, lambda: out_of_fold.write(results, out))
+        submission = ""
         if until is not Stage.POSTPROCESS:
-            submit(results, out)
+            submission = submit(results, out)
             cache.refresh(
                 out / saved.PATH, results.key, lambda: saved.save(results, options.seed, out)
             )
-        scored = publish(results.entries, blended.weights)
+        scored = publish(results.entries, blended.weights, submission)
         if until is Stage.REPORT:
             key = digest(results.key, scored, history.runs)
             cache.refresh(out / REPORT, key, lambda: _report(results, history, scored, out))

@@ -193,3 +193,18 @@ def _check_categories(table: Table, column: str, count: int) -> None:
             f"{limits.CATEGORIES:,}.",
             file_setting(table.spec.file, f"types.{quoted(column)}", "ignored"),
         )
+
+
+def ignored_columns(table: Table, spec: TypedFile) -> pd.DataFrame:
+    """Those that ``spec`` ignores: as numbers where the cells are, and else as text."""
+    values = {}
+    for name in (n for n, kind in spec.types.items() if kind == "ignored" and table.find(n)):
+        codes, cells = table.distinct(name)
+        missing = is_missing(cells)
+        tried = cells[~missing].head(SAMPLE)
+        is_number = not is_id_name(name) and np.isfinite(parse_numbers(tried)[0]).all()
+        found = (
+            parse_numbers(cells, table.spec.decimal)[0] if is_number else cells.mask(missing).array
+        )
+        values[name] = found.take(codes)
+    return pd.DataFrame(values, index=pd.RangeIndex(len(table)))

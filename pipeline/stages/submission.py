@@ -11,8 +11,8 @@ from ratecraft.pipeline.store.submissions import RANKING_FILES, publish
 from ratecraft.pipeline.terminal import say
 
 
-def submit(results: Results, out: Path) -> None:
-    """Check every file before writing any. Each final also stays under a name of its own."""
+def submit(results: Results, out: Path) -> str:
+    """Check every file before writing any. The final also stays, under the name returned."""
     features, objective = results.features, results.features.objective
     form, scale = features.competition.form, objective.limits(results.problem.scale)
     ledger, folder = Ledger(out), out / "submissions"
@@ -20,7 +20,7 @@ def submit(results: Results, out: Path) -> None:
     if form is None:
         publish(out, "rating", features.task, {}, inputs)
         say("There is no test file, so no submission is written.")
-        return
+        return ""
     final = form.render(objective.submitted(results.postprocessed.final.test), scale)
     contents = {folder / "submission.csv": final}
     for model in results.models:
@@ -32,3 +32,4 @@ def submit(results: Results, out: Path) -> None:
     lasting = folder / f"final-{features.preset.name}-{digest(final)[:8]}.csv"
     publish(out, "rating", features.task, {lasting: final} | contents, inputs)
     say(f"Submission: {folder / 'submission.csv'}")
+    return lasting.name
