@@ -29,7 +29,8 @@ class Standing:
 
 def compare(history: History, run: Run, score: Score, other: Score) -> Estimate:
     """How much worse ``score`` is. Where the history has lost their errors, there is no margin."""
-    behind = run.scored_by.sign * (score.value - other.value)
+    sign = run.scored_by.sign
+    behind = sign * score.value - sign * other.value
     ours, theirs, counts = map(history.array, (score.errors, other.errors, run.counts))
     if ours is None or theirs is None or counts is None:
         return Estimate(behind, math.nan)
