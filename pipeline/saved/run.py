@@ -1,6 +1,8 @@
 """The saved run: one archive with all that is needed to score new rows later."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +11,9 @@ from ratecraft.features.encoding.encoder import Encoder
 from ratecraft.features.rows import Rows
 from ratecraft.models.sharing import sharing
 from ratecraft.pipeline.competition.schema import Schema
+from ratecraft.pipeline.engineering.values import Engineered
 from ratecraft.pipeline.errors import UserError
+from ratecraft.pipeline.evaluation.objective import Objective
 from ratecraft.pipeline.members import ORIGINS
 from ratecraft.pipeline.members.base import SavedMember, Training
 from ratecraft.pipeline.saved.intervals import Intervals
@@ -37,6 +41,8 @@ class SavedRun:
     blend: Blend
     strength: float
     intervals: Intervals
+    engineered: Engineered | None = None
+    objective: Objective = field(default_factory=Objective)
 
     def predict(self, rows: Rows, preset: Preset | None = None) -> np.ndarray:
         """``preset`` names the user's own models. No other code is ever run."""
@@ -47,7 +53,7 @@ class SavedRun:
             }
         known = self.known.of(rows)
         blended = self.blend.apply(predictions, known.segment)
-        return minmax(blended, known, self.scale, self.strength)
+        return self.objective.submitted(minmax(blended, known, self.scale, self.strength))
 
 
 def save(results: Results, seed: int, out: Path) -> None:
@@ -60,23 +66,36 @@ def save(results: Results, seed: int, out: Path) -> None:
         encoder=features.encoder,
         known=features.known,
         members={model.name: model.saved for model in used},
-        training=Training(problem.rows, problem.visible(None), seed) if refits else None,
+        training=Training(problem.shown(None), problem.visible(None), seed) if refits else None,
         blend=blend,
         strength=results.postprocessed.strength,
         intervals=Intervals.learn(results),
+        engineered=features.engineered,
+        objective=features.objective,
     )
     with files.replacing(out / PATH) as file:
         archive.dump({"format": FORMAT, "run": run}, file)
 
 
 def load(out: Path) -> SavedRun:
-    """Raises ``DamagedError``, as predicting may, if the file is not as it was written."""
     path = out / PATH
     if not path.is_file():
         raise UserError(f"{path}: no saved run. Use `ratecraft run` first, with the same --out.")
-    match migration.load(path.read_bytes()):  # a later run may replace the file at any time
-        case {"format": int(number)} if number > FORMAT:
-            raise UserError(f"{path} was saved by a later Ratecraft. Upgrade to read it.")
-        case {"format": int(number), "run": run}:
-            return archive.as_type(migration.saved_run(run, number), SavedRun)
-    raise archive.DamagedError("it is no saved run")
+    with intact(out):
+        match migration.load(path.read_bytes()):  # a later run may replace the file at any time
+            case {"format": int(number)} if number > FORMAT:
+                raise UserError(f"{path} was saved by a later Ratecraft. Upgrade to read it.")
+            case {"format": int(number), "run": run}:
+                return archive.as_type(migration.saved_run(run, number), SavedRun)
+        raise archive.DamagedError("it is no saved run")
+
+
+@contextmanager
+def intact(out: Path) -> Iterator[None]:
+    """Models are opened only as they are needed, so damage may show while predicting too."""
+    try:
+        yield
+    except archive.DamagedError:
+        raise UserError(
+            f"{out / PATH} is damaged. Use `ratecraft run` to write it again."
+        ) from None

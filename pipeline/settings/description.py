@@ -187,6 +187,7 @@ class Description(Section):
     layout: LayoutName | None = None
     scale: tuple[FiniteFloat, FiniteFloat] | None = None
     keep: list[str] = []  # columns to use even if they seem not to hold on the test file
+    metric: str | None = None
     train: Train | None = None
     test: FileSpec | Literal[False] | None = None
     roles: Roles = Roles()
