@@ -4,7 +4,7 @@ PYTHON ?= python3
 OUT ?= .
 
 # Values reach commands through the environment, unexpanded, so any text is safe in them.
-SETTINGS := DATA OUT PRESET JOBS SEED SPLIT SCHEDULER FEATURES ROWS TO TOP MINUTES SECTIONS
+SETTINGS := DATA OUT PRESET METRIC JOBS SEED SPLIT SCHEDULER FEATURES ROWS TO TOP MINUTES SECTIONS
 $(foreach name,$(SETTINGS),$(eval export ARG_$(name) := $$(value $(name))))
 unexport $(SETTINGS)
 MAKEOVERRIDES :=
@@ -17,7 +17,7 @@ RATECRAFT := .venv/bin/ratecraft
 FOLDER := $(call option,out,OUT)
 RUN := $(FOLDER) $(call option,preset,PRESET) $(call option,split,SPLIT) \
 	$(call option,jobs,JOBS) $(call option,seed,SEED) $(call option,scheduler,SCHEDULER) \
-	$(call option,features,FEATURES)
+	$(call option,features,FEATURES) $(call option,metric,METRIC)
 SOURCE := -- $(call given,DATA)
 
 comma := ,
@@ -71,7 +71,7 @@ bench: setup .venv/with-bench .venv/with-neural .venv/with-tune ## Measure besid
 	@.venv/bin/python -m benchmarks $(FOLDER) $(call option,data,DATA) $(call option,jobs,JOBS) \
 		-- $(call given,SECTIONS)
 
-test: setup .venv/with-dev .venv/with-cluster .venv/with-tune ## Run the tests
+test: setup .venv/with-dev .venv/with-cluster .venv/with-kaggle .venv/with-tune ## Run the tests
 	.venv/bin/python -m pytest -n auto --maxprocesses 4 --dist loadfile
 
 test-oldest: .venv/oldest/installed ## Run the tests on the lowest versions that are declared

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ratecraft.pipeline.cli.arguments import Features, Out, share, with_home
+from ratecraft.pipeline.cli.arguments import Features, Metric, Out, share, with_home
 from ratecraft.pipeline.settings.options import Options
 from ratecraft.pipeline.terminal import say
 
@@ -68,11 +68,12 @@ def note(
 def score(
     submissions: Annotated[list[Path], typer.Argument(help="Submission files, from any tool.")],
     solution: Annotated[Path, typer.Option(help="The true ratings.")],
+    metric: Metric = None,
 ) -> None:
-    """Check submission files, and rank them by public and private RMSE."""
+    """Check submission files, and rank them by public and private score."""
     from ratecraft.pipeline.commands.score import score
 
-    score(submissions, solution)
+    score(submissions, solution, metric or "rmse")
 
 
 @app.command()

@@ -10,6 +10,7 @@ from ratecraft.pipeline.cli.arguments import (
     Data,
     Features,
     Jobs,
+    Metric,
     Out,
     Preset,
     Scheduler,
@@ -28,6 +29,7 @@ def run(
     out: Out = Path(),
     preset: Preset = "default",
     split: Split = None,
+    metric: Metric = None,
     jobs: Jobs = None,
     seed: Annotated[int | None, SEED] = None,
     until: Annotated[Stage, typer.Option(help="Stop after this stage.")] = Stage.REPORT,
@@ -39,7 +41,7 @@ def run(
     from ratecraft.pipeline.settings.preset import load
 
     seed = load(preset).record.seed if seed is None else seed
-    run(Options(data, out, preset, split, jobs, seed, until, scheduler, features))
+    run(Options(data, out, preset, split, jobs, seed, until, scheduler, features, metric))
 
 
 @app.command()
@@ -47,6 +49,7 @@ def rank(
     data: Data = None,
     out: Out = Path(),
     split: Split = None,
+    metric: Metric = None,
     top: Annotated[int, typer.Option(min=1, help="The length of each user's list.")] = 10,
     relevant: Annotated[
         float | None,
@@ -65,7 +68,17 @@ def rank(
     from ratecraft.pipeline.ranking import track
 
     track.run(
-        Options(data, out, preset, split, jobs, seed, scheduler=scheduler, features=features),
+        Options(
+            data,
+            out,
+            preset,
+            split,
+            jobs,
+            seed,
+            scheduler=scheduler,
+            features=features,
+            metric=metric,
+        ),
         top,
         relevant,
     )
@@ -92,6 +105,7 @@ def tune(
         ),
     ] = None,
     split: Split = None,
+    metric: Metric = None,
     jobs: Jobs = None,
     seed: Seed = 0,
     scheduler: Scheduler = None,
@@ -100,7 +114,9 @@ def tune(
     """Search for better settings and write them as a preset. Run it again to go on."""
     from ratecraft.pipeline.commands.tune import tune
 
-    options = Options(data, out, preset, split, jobs, seed, scheduler=scheduler, features=features)
+    options = Options(
+        data, out, preset, split, jobs, seed, scheduler=scheduler, features=features, metric=metric
+    )
     tune(options, model or [], 60 * minutes, trials, to or out / "tuned.toml")
 
 

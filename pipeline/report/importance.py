@@ -77,7 +77,9 @@ def _table(rows: Rows, start: np.ndarray) -> tuple[np.ndarray, dict[str, list[in
     sources: dict[str, list[int]] = {
         label(block, source): [] for block in rows.blocks for source in block.sources
     }
-    names = (label(b, b.sources[c]) for b, own in zip(rows.blocks, chosen, strict=True) for c in own)
+    names = (
+        label(b, b.sources[c]) for b, own in zip(rows.blocks, chosen, strict=True) for c in own
+    )
     for position, name in enumerate(names, 1):
         sources[name].append(position)
     return np.hstack([start[:, None], *dense(rows, chosen)], dtype=np.float32), sources

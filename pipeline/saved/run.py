@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +13,7 @@ from ratecraft.models.sharing import sharing
 from ratecraft.pipeline.competition.schema import Schema
 from ratecraft.pipeline.engineering.values import Engineered
 from ratecraft.pipeline.errors import UserError
+from ratecraft.pipeline.evaluation.objective import Objective
 from ratecraft.pipeline.members import ORIGINS
 from ratecraft.pipeline.members.base import SavedMember, Training
 from ratecraft.pipeline.saved.intervals import Intervals
@@ -41,6 +42,7 @@ class SavedRun:
     strength: float
     intervals: Intervals
     engineered: Engineered | None = None
+    objective: Objective = field(default_factory=Objective)
 
     def predict(self, rows: Rows, preset: Preset | None = None) -> np.ndarray:
         """``preset`` names the user's own models. No other code is ever run."""
@@ -51,7 +53,7 @@ class SavedRun:
             }
         known = self.known.of(rows)
         blended = self.blend.apply(predictions, known.segment)
-        return minmax(blended, known, self.scale, self.strength)
+        return self.objective.submitted(minmax(blended, known, self.scale, self.strength))
 
 
 def save(results: Results, seed: int, out: Path) -> None:
@@ -69,6 +71,7 @@ def save(results: Results, seed: int, out: Path) -> None:
         strength=results.postprocessed.strength,
         intervals=Intervals.learn(results),
         engineered=features.engineered,
+        objective=features.objective,
     )
     with files.replacing(out / PATH) as file:
         archive.dump({"format": FORMAT, "run": run}, file)

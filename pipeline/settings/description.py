@@ -122,7 +122,6 @@ class TypedFile(FileSpec):
 
     types: dict[str, ColumnType] = {}
     levels: dict[str, list[str]] = {}
-    keep: list[str] = []  # columns to use even if they seem not to hold on the test file
 
 
 class Train(TypedFile):
@@ -187,6 +186,8 @@ class Description(Section):
     data: str = "."
     layout: LayoutName | None = None
     scale: tuple[FiniteFloat, FiniteFloat] | None = None
+    keep: list[str] = []  # columns to use even if they seem not to hold on the test file
+    metric: str | None = None
     train: Train | None = None
     test: FileSpec | Literal[False] | None = None
     roles: Roles = Roles()

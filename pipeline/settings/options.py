@@ -32,4 +32,5 @@ class Options:
     until: Stage = Stage.REPORT
     scheduler: str | None = None
     features: Path | Sequence[Callable[..., Any]] | None = None
+    metric: str | None = None  # in place of competition.toml's
     settings: str | None = None

@@ -22,6 +22,8 @@ from ratecraft.pipeline.engineering import functions
 from ratecraft.pipeline.engineering.frames import Frames
 from ratecraft.pipeline.engineering.values import Engineered, engineer
 from ratecraft.pipeline.errors import UserError
+from ratecraft.pipeline.evaluation import metrics
+from ratecraft.pipeline.evaluation.objective import Objective
 from ratecraft.pipeline.members.prediction_files import FOLDS
 from ratecraft.pipeline.settings import preset as presets
 from ratecraft.pipeline.settings.options import Options
@@ -32,6 +34,7 @@ from ratecraft.pipeline.terminal import say
 from ratecraft.pipeline.validation import folds as folding
 from ratecraft.pipeline.validation.known_ratings import KnownRatings
 from ratecraft.pipeline.validation.problem import Problem
+from ratecraft.pipeline.validation.screening.columns import screen
 
 PUBLISHED = Encoding(
     fewest_rows_per_level=1,
@@ -49,6 +52,7 @@ class Features:
 
     preset: presets.Preset
     competition: Competition
+    objective: Objective
     encoder: Encoder
     problem: Problem
     known: KnownRatings
@@ -77,9 +81,13 @@ def prepare(options: Options) -> Features:
     preset = preset.model_copy(update={"features": given if isinstance(given, Path) else None})
     own = functions.load(given or [])
     published = preset.encoding == "published"
-    competition = _as_recorded(options, preset.record, published) or read(options, published)
+    recorded = _as_recorded(options, preset.record, published)
+    competition = recorded or read(options, published)
+    metric = options.metric or (recorded and preset.record.metric) or competition.metric or "rmse"
     say(*competition.notes)
     data, validation = competition.data, competition.validation
+    ratings = data.train.roles["rating"].to_numpy(np.float64, copy=True)
+    objective = Objective.of(metrics.named(metric), ratings)
     encoder, rows = encode(data, ENCODINGS[preset.encoding], Cache(options.out))
     train, test = rows[: len(data.train)], rows[len(data.train) :]
     if preset.holdout:
@@ -87,7 +95,6 @@ def prepare(options: Options) -> Features:
     else:
         count = validation.folds or preset.folds
         folds = folding.make(train, test, validation.scheme, count, options.seed)
-    ratings = data.train.roles["rating"].to_numpy(np.float64, copy=True)
     problem = Problem(rows, ratings, data.scale, folds)
     engineered = None
     if own:
@@ -98,13 +105,13 @@ def prepare(options: Options) -> Features:
     width = sum(block.matrix.shape[1] for block in rows.blocks)
     say(f"Features: {width} columns from side data. Validation: {folds.summary}.")
     known = KnownRatings.counted(problem), KnownRatings.out_of_fold(problem)
-    return Features(preset, competition, encoder, problem, *known, engineered)
+    return Features(preset, competition, objective, encoder, problem, *known, engineered)
 
 
 def read(options: Options, published: bool) -> Competition:
-    """The competition, read again only if its folder or the code has changed."""
+    """The screened competition, read again only if its folder or the code has changed."""
     if options.data is None:
-        return loading.load(None, options.split, published, options.settings)
+        return screen(loading.load(None, options.split, published, options.settings))
     source, cache = open_path(options.data), Cache(options.out)
     paths = sorted({file.on_disk for file in source.folder.files.values() if file.on_disk})
     asked = (
@@ -117,7 +124,7 @@ def read(options: Options, published: bool) -> Competition:
     key = digest(asked, stamp(paths), code.product(), code.of("pandas"))
     last, competition = cache.get("competition", tuple[str, Competition]) or ("", None)
     if not competition or last != digest(key, stamp(competition.files)):
-        competition = loading.load(options.data, options.split, published, options.settings)
+        competition = screen(loading.load(options.data, options.split, published, options.settings))
         cache.put("competition", (digest(key, stamp(competition.files)), competition))
     return competition
 
@@ -137,7 +144,7 @@ def _as_recorded(options: Options, record: presets.Recorded, published: bool) ->
             split = options.split or record.split or None
             competition = loading.load(options.data, split, published, record.description)
             if checksum(competition) == record.checksum:
-                return competition
+                return screen(competition)
         say("This is not the data of that run, so only its models are used.")
     return None
 

@@ -23,6 +23,8 @@ from ratecraft.pipeline.store import code
 from ratecraft.pipeline.validation.known_ratings import KnownRatings
 from ratecraft.pipeline.validation.problem import Problem
 
+NONE = math.nan, math.nan, math.nan
+
 
 def record(
     history: History,
@@ -36,21 +38,26 @@ def record(
     competition, problem = features.competition, features.problem
     train, folds, labels = problem.train, problem.folds, competition.test_ratings
     rows = folds.scored >= 0
-    users, fold = (codes[rows].astype(np.intp) for codes in (train.user, folds.scored))
-    counts, fold_sizes = np.bincount(users), np.bincount(fold)
+    objective, metric, ratings = (
+        features.objective,
+        features.objective.metric,
+        problem.ratings[rows],
+    )
+    users, fold = train.user[rows].astype(np.intp), folds.scored[rows]
+    counts, in_folds = np.bincount(users), [np.flatnonzero(fold == k) for k in range(len(folds))]
 
     def score(entry: Entry) -> Score:
-        losses = RMSE.loss(entry.out_of_fold[rows], problem.ratings[rows])
-        by_fold = RMSE.of_mean(np.bincount(fold, losses) / fold_sizes)
-        outlook = np.full(3, np.nan)
-        if entry.stage == "final":
-            outlook = expected_loss(features, RMSE.loss(entry.out_of_fold, problem.ratings))
-        expect, low, high = RMSE.of_mean(outlook)
+        predictions = entry.out_of_fold[rows]
+        losses = objective.losses(predictions, ratings)
+        by_fold = [objective.score(predictions[own], ratings[own]) for own in in_folds]
+        expect, low, high = expected_score(features, losses) if entry.stage == "final" else NONE
         return Score(
             model=entry.name,
             stage=entry.stage,
-            rmse=float(RMSE.of_mean(losses.mean())),
-            fold_sd=by_fold.std(ddof=1) if len(by_fold) > 1 else math.nan,
+            value=float(metric.of_mean(losses.mean())),
+            rmse=RMSE.score(predictions, ratings),
+            fold_sd=float(np.std(by_fold, ddof=1)) if len(by_fold) > 1 else math.nan,
+            test_value=math.nan if labels is None else objective.score(entry.test, labels),
             test_rmse=math.nan if labels is None else RMSE.score(entry.test, labels),
             expected=expect,
             expected_low=low,
@@ -63,6 +70,7 @@ def record(
         )
 
     data = checksum(competition)
+    scoring = folds.hidden, folds.scored, *([] if metric is RMSE else [metric.name])
     run = Run(
         date=f"{datetime.now():%Y-%m-%d %H:%M}",
         version=f"{code.version('ratecraft')}+{code.product()[:8]}",
@@ -75,14 +83,15 @@ def record(
         checksum=data,
         synthetic=competition.synthetic,
         noise_floor=competition.noise_floor or math.nan,
-        published_scores=competition.published_scores,
+        published_scores=competition.published_scores if metric is RMSE else {},
         validation=folds.summary,
-        board=digest(train.user, train.item, problem.ratings, folds.hidden, folds.scored),
-        files_board=digest(data, folds.hidden, folds.scored),
+        board=digest(train.user, train.item, problem.ratings, *scoring),
+        files_board=digest(data, *scoring),
         inputs=_inputs(problem),
         settings=_settings(features.preset),
         submission=submission,
         has_test=len(problem.test) > 0,
+        metric=metric.name,
         counts=history.store(counts[counts > 0]),
         scores=list(map(score, entries)),
     )
@@ -107,8 +116,16 @@ def _settings(preset: Preset) -> dict[str, object]:
     return pd.json_normalize(stated).iloc[0].astype(str).to_dict()
 
 
-def expected_loss(features: Features, losses: np.ndarray) -> np.ndarray:
-    """The mean loss to expect and its interval's ends, from a loss for each training row.
+def in_brief(features: Features, entries: Sequence[Entry]) -> str:
+    """The entries' out-of-fold scores on one line, for commands that keep no leaderboard."""
+    objective, problem = features.objective, features.problem
+    scores = (f"{e.name} {objective.score(e.out_of_fold, problem.ratings):.4f}" for e in entries)
+    title = objective.metric.title
+    return f"Rating models, {title} on {problem.folds.summary}: {', '.join(scores)}."
+
+
+def expected_score(features: Features, losses: np.ndarray) -> tuple[float, float, float]:
+    """The score to expect and its interval's ends, from a loss for each validated row.
 
     Without a test file it is for as many further rows as were validated, and like them.
     """
@@ -133,4 +150,7 @@ def expected_loss(features: Features, losses: np.ndarray) -> np.ndarray:
     else:
         asked = replace(validated, known=validated.known * growth)
     time = rows.time if folds.scheme == "time" else None
-    return expected.mean_loss(losses[chosen], validated, asked, growth, time)
+    losses = losses[np.flatnonzero(folds.scored >= 0).searchsorted(chosen)]
+    outlook = expected.mean_loss(losses, validated, asked, growth, time).clip(min=0)
+    value, *ends = features.objective.metric.of_mean(outlook).tolist()
+    return value, min(ends), max(ends)
