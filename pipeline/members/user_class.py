@@ -55,7 +55,7 @@ class UserClass(Member):
             except SettingError as error:
                 raise UserError(f"Model {self.name}: {error}.") from None
             held_out = None if fold is None else model.predict(problem.held_out(fold))
-            test = model.predict(problem.test) if final else None
+            test = model.predict(problem.asked) if final else None
             fit = Fit(held_out, test, curve=tuple(map(float, model.curve_)))
             if not fit.is_finite:
                 raise UserError(f"Model {self.name} made a prediction that is not a number.")

@@ -28,6 +28,11 @@ class Problem:
 
     @property
     def test(self) -> Rows:
+        return self.rows[len(self.ratings) :]
+
+    @property
+    def asked(self) -> Rows:
+        """``test`` as the final fits see it, with its own features."""
         return self.shown(None)[len(self.ratings) :]
 
     def held_out(self, fold: int) -> Rows:

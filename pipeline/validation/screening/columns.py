@@ -35,7 +35,7 @@ def screen(competition: Competition) -> Competition:
         replace(rows, values=rows.values.drop(columns=list(in_rows)))
         for rows in (data.train, data.test)
     )
-    filled = tuple(side for side in sides if side.values.size)
+    filled = tuple(side for side in sides if side.values.size or side.ignored.size)
     data = replace(data, train=train, test=test, sides=filled)
     return replace(
         competition, data=data, notes=competition.notes + _notes(found, competition.keep)
