@@ -7,7 +7,7 @@ import pandas as pd
 
 from ratecraft.pipeline.competition.sides import ReadSide
 from ratecraft.pipeline.reading.folder import Folder
-from ratecraft.pipeline.reading.ids import among, rated_before
+from ratecraft.pipeline.reading.ids import among, is_rounded, rated_before
 from ratecraft.pipeline.reading.table import Table
 from ratecraft.pipeline.settings.description import Roles, Submission, TypedFile
 
@@ -51,6 +51,10 @@ def training(
     lines.append(f"  {named}" + ("" if table.has_header else " (no header, so by position)"))
     if roles.pattern:
         lines.append(f"  {roles.pair} is read as {roles.pattern}")
+    for column in filter(None, (roles.user, roles.item)):
+        codes, ids = table.distinct(column)
+        if rounded := is_rounded(ids)[codes].sum():
+            lines.append(f"  rows whose {column} a spreadsheet has rounded, kept: {rounded:,}")
     return lines + _types(spec, values) + _unreadable(table, values)
 
 

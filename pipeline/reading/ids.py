@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ratecraft.pipeline.errors import UserError
-from ratecraft.pipeline.reading.table import Table
+from ratecraft.pipeline.reading.table import FEW, Table
 
 NO_ID = ["", "-", "?"]
 _ZERO_PADDED = r"0[0-9]+"
@@ -40,11 +40,14 @@ def read_ids(table: Table, column: str) -> pd.Series:
     codes, typed = table.distinct(column)
     ids = canonical(typed)
     table.reject(ids.isin(NO_ID).to_numpy()[codes], column, "is no id")
-    rounded = ids.str.fullmatch(r"[0-9][.,][0-9]{1,5}E\+[0-9]{2}").to_numpy()
-    table.reject(
-        rounded[codes], column, "is an id that a spreadsheet has rounded; export it as text"
-    )
+    if (rounded := is_rounded(ids)[codes]).sum() > FEW * len(table):
+        table.reject(rounded, column, "is an id that a spreadsheet has rounded; export it as text")
     return pd.Series(ids.array.take(codes), name=column)
+
+
+def is_rounded(ids: pd.Series) -> np.ndarray:
+    """Which ids a spreadsheet has cut to a few digits, so that several may have become one."""
+    return ids.str.fullmatch(r"[0-9][.,][0-9]{1,5}E\+[0-9]{2}").to_numpy()
 
 
 def spellings(table: Table, column: str) -> dict[str, str]:

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.settings.description import FileSpec, plain
 
+FEW = 0.05  # the share of rows up to which damage is counted, rather than refused
 SPACES = " \t\n\xa0\u200b\u202f\u3000\ufeff"
 
 

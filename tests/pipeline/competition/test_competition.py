@@ -58,6 +58,12 @@ def test_lost_zeros_are_named(refusal, files):
     assert "leading zeros" in refusal(files)
 
 
+def test_a_few_rounded_ids_are_kept_and_counted(read):
+    competition = read({"train.csv": rated(["1.23457E+11", *map(str, range(40))])})
+    assert competition.data.train.roles["user"].iloc[0] == "1.23457E+11"
+    assert "  rows whose user a spreadsheet has rounded, kept: 2" in competition.notes
+
+
 def test_ids_rounded_by_a_spreadsheet_are_refused(refusal):
     assert "line 2: user '1.23457E+11'" in refusal({"train.csv": rated(["1.23457E+11"])})
 
