@@ -19,6 +19,8 @@ from ratecraft.models.lanes import dot, jit, load, store, zeros
 MEAN, DRAWN, SOLVED, ROOTS = range(4)  # the rows of a draw's work space
 CHUNK = 64  # slopes that are multiplied at a time, to stay in the fastest cache
 ONE = np.float32(1)
+# A precision's diagonal grows by more than float32 loses in summing it, to stay positive definite.
+MARGIN, MARGIN_PER_RATING = 1e-4, 1e-8
 
 
 class Units(NamedTuple):
@@ -57,18 +59,17 @@ def _add_products(
 ) -> None:
     """Add the slopes' outer products to the square that starts at row ``first`` of ``total``."""
     for a in range(0, len(width), 4):
-        s0, s1 = load(total, first + a, width), load(total, first + a + 1, width)
-        s2, s3 = load(total, first + a + 2, width), load(total, first + a + 3, width)
+        s0 = s1 = s2 = s3 = zeros(width)  # adding each product to a large total would round it
         for n in range(count):
             slope = load(slopes, n, width)
             s0 += slopes[n, a] * slope
             s1 += slopes[n, a + 1] * slope
             s2 += slopes[n, a + 2] * slope
             s3 += slopes[n, a + 3] * slope
-        store(total, first + a, s0)
-        store(total, first + a + 1, s1)
-        store(total, first + a + 2, s2)
-        store(total, first + a + 3, s3)
+        store(total, first + a, load(total, first + a, width) + s0)
+        store(total, first + a + 1, load(total, first + a + 1, width) + s1)
+        store(total, first + a + 2, load(total, first + a + 2, width) + s2)
+        store(total, first + a + 3, load(total, first + a + 3, width) + s3)
 
 
 @jit
@@ -221,6 +222,8 @@ def draw(
                 for a in range(1, size):
                     spread = load(spreads, unit * size + a, width)
                     store(precision, a, load(precision, a, width) + (x * x) * spread)
+            for a in range(size):
+                precision[a, a] *= np.float32(1 + MARGIN + MARGIN_PER_RATING * count)
             store(work, MEAN, pull)
             _solve(precision, work, noise, width)
             mean, change = load(work, MEAN, width), load(work, DRAWN, width)

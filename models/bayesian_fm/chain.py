@@ -14,6 +14,7 @@ START_VARIANCE = 0.01
 WEAK_START_VARIANCE = {"set": 0.005, "period": 0.002, "visit": 0.002}
 START_SPREAD = 0.05
 STRETCH_PRECISION = 16.0
+WIDEST_VARIANCE = 0.25  # of the half-normal prior on a spread that is stretched
 
 
 class BlockChain:
@@ -99,14 +100,16 @@ class BlockChain:
         """Draw a one-hot block's spread per dimension, moving all its vectors along with it.
 
         Vectors with few ratings mostly echo their prior, so drawing the prior alone would take
-        hundreds of sweeps to find the variances (Yu and Meng's interweaving, 2011).
+        hundreds of sweeps to find the variances (Yu and Meng's interweaving, 2011). Ratings
+        fix only the product of two blocks' spreads, so a prior keeps either from running away.
         """
         offsets = self.vectors - self.centres[0]
         precision, pull = _gibbs.stretch_terms(
             self.index, ratings, self.vectors, offsets, self.width
         )
         damping = STRETCH_PRECISION + 1e-3 * precision.diagonal().astype(np.float64)
-        root = np.linalg.cholesky(precision + np.diag(damping))
+        restraint = self.variances[0] / WIDEST_VARIANCE
+        root, pull = np.linalg.cholesky(precision + np.diag(damping + restraint)), pull - restraint
         noise = rng.standard_normal(len(pull))
         growth = np.linalg.solve(root.T, np.linalg.solve(root, pull) + noise).astype(np.float32)
         offsets *= growth

@@ -153,3 +153,31 @@ def test_samples_are_thinned_to_fit():
     rows, ratings, _ = planted.encoded(planted.dataset("user", users=1500, per_user=2)[0])
     model = BayesianFM(rank=7, sweeps=100, megabytes=1).fit(rows, ratings)
     assert 0.9e6 < sum(part.nbytes for sample in model.state_.samples for part in sample) <= 1e6
+
+
+def chain_among(codes, factors):
+    """A one-hot block's chain, and its ratings, where the other blocks add up to ``factors``."""
+    rng = np.random.default_rng(0)
+    chain = BlockChain(derived.one_hot("user", codes, codes.max() + 1), WIDTH, rng)
+    sums, _ = sums_and_scores([(chain.by_row, chain.index)], [chain.vectors])
+    sums[:, 1:] += factors
+    errors = rng.normal(size=len(codes)).astype(np.float32)
+    return chain, Units(sums, errors, np.ones_like(errors)), rng
+
+
+def test_a_user_with_very_many_ratings_of_like_items_does_not_diverge():
+    chain, ratings, rng = chain_among(np.zeros(50_000, int), np.linspace(-9, 13, WIDTH - 1))
+    chain.variances[:] = 1
+    for _ in range(20):
+        chain.step(ratings, False, rng)
+    assert np.abs(chain.vectors).max() < 5
+    assert ratings.errors.std() == pytest.approx(1, abs=0.02)
+
+
+def test_a_spread_that_no_rating_pins_down_comes_back():
+    chain, ratings, rng = chain_among(np.arange(2000), 0)
+    chain.vectors[:, 1:] *= 100
+    ratings.sums[:, 1:] = chain.vectors[:, 1:]
+    for _ in range(40):
+        chain.step(ratings, True, rng)
+    assert chain.variances.max() < 3
