@@ -11,6 +11,17 @@ HEADS = 4
 SQUARED_ERROR_WEIGHT = 2.0
 
 
+def training_device() -> str:
+    """``cuda`` if a kernel runs there. A card is also "available" to a build without its code."""
+    if not torch.cuda.is_available():
+        return "cpu"
+    try:
+        torch.ones(1, device="cuda").item()
+    except (RuntimeError, torch.cuda.DeferredCudaCallError):
+        return "cpu"
+    return "cuda"
+
+
 class Batch(NamedTuple):
     """Rows to predict, the rows that they read, and the links between the two."""
 

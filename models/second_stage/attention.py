@@ -14,7 +14,7 @@ from ratecraft.features.history import context as context_features
 from ratecraft.features.history import neighbours
 from ratecraft.features.rows import Rows
 from ratecraft.models.base import Amount, Count, SearchSpace, SettingError
-from ratecraft.models.second_stage._attention import Batch, Network
+from ratecraft.models.second_stage._attention import Batch, Network, training_device
 from ratecraft.models.second_stage.base import SecondStage, Stage, fit_inputs
 from ratecraft.models.second_stage.links import Reading, reading
 from ratecraft.models.second_stage.table import Table, named
@@ -73,7 +73,7 @@ class Attention(SecondStage):
 
     Without ``summaries``, they see no context feature, and correct the content model from the
     other rows alone: a little worse by themselves, but better in a blend. They train on a GPU
-    where there is one, and always predict on the CPU.
+    that works, and always predict on the CPU.
     """
 
     reads_new_ratings: ClassVar[bool] = True
@@ -140,7 +140,7 @@ class Attention(SecondStage):
         target: np.ndarray,
         rng: np.random.Generator,
     ) -> dict[str, np.ndarray]:
-        device = "cuda" if torch.cuda.is_available() else "cpu"
+        device = training_device()
         generator = torch.Generator().manual_seed(int(rng.integers(2**31)))
         runs = np.array_split(np.arange(len(target)), -(-len(target) // RUN))
         steps = -(-len(target) // BATCH)

@@ -70,3 +70,20 @@ def test_new_users_in_the_context_add_rows_without_history():
     )
     assert (len(known[0]), len(known[1])) == (2000, 0)
     assert len(new[1]) == pytest.approx(500, rel=0.15)
+
+
+@planted.needs_torch
+@pytest.mark.parametrize("usable", [True, False])
+def test_a_card_that_the_build_has_no_code_for_is_passed_over(usable, monkeypatch):
+    import torch
+
+    from ratecraft.models.second_stage._attention import training_device
+
+    def ones(size, device):
+        if device == "cuda" and not usable:
+            raise RuntimeError("CUDA error: no kernel image is available for execution")
+        return torch.zeros(size) + 1
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "ones", ones)
+    assert training_device() == ("cuda" if usable else "cpu")
