@@ -116,10 +116,12 @@ def add_evidence(known: Known, kernel: Kernel, observed: Weights, expected: Weig
 
 
 @jit
-def correction_terms(known: Known, kernel: Kernel) -> tuple[np.ndarray, np.ndarray]:
+def correction_terms(
+    known: Known, kernel: Kernel, spans: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """The likelihood's gradient and Fisher information for each entry of the corrections."""
     gradient, information = np.zeros(kernel.corrections.shape), np.zeros(kernel.corrections.shape)
-    for span in range(len(known.starts) - 2):
+    for span in spans:
         own, inverse, solved = _solve(known, span, kernel)
         for a, left in enumerate(own.slots):
             for b, right in enumerate(own.slots):
@@ -129,16 +131,16 @@ def correction_terms(known: Known, kernel: Kernel) -> tuple[np.ndarray, np.ndarr
 
 
 @jit
-def leave_one_out(known: Known, kernel: Kernel) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and variance of each residual, given the others of its span."""
-    means, variances = np.empty(len(known.residuals)), np.empty(len(known.residuals))
-    for span in range(len(known.starts) - 2):
+def leave_one_out(
+    known: Known, kernel: Kernel, spans: np.ndarray, means: np.ndarray, variances: np.ndarray
+) -> None:
+    """Write the mean and variance of each residual in ``spans``, given the others of its span."""
+    for span in spans:
         first = known.starts[span]
         _, inverse, solved = _solve(known, span, kernel)
         for a in range(len(solved)):
             variances[first + a] = 1 / inverse[a, a]
             means[first + a] = known.residuals[first + a] - solved[a] / inverse[a, a]
-    return means, variances
 
 
 @jit

@@ -1,6 +1,9 @@
-"""The parts of a rating that do not depend on the user's other ratings."""
+"""The parts of a rating that do not depend on the user's other ratings.
 
-from collections.abc import Iterable
+Each is fitted on all rows, and at the same time without each of ``PARTS`` parts of them. Arrays of
+such fits have a column per part that is left out, and a last one for all rows.
+"""
+
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,8 +16,9 @@ from ratecraft.features.encoding.embeddings import Embeddings
 from ratecraft.features.jit import jit
 from ratecraft.features.rows import Block, Rows
 
+PARTS = 7
 SIDE_PENALTY = 100.0
-ID_PENALTY = {"item": 5.0, "group": 5.0, "user": 3.0}
+ID_PENALTY = {"group": 5.0, "item": 5.0, "user": 3.0}
 ITERATIONS = 40
 MOST_SAMPLED_ITEMS = 1500
 
@@ -37,58 +41,91 @@ class Ridge:
 
     @classmethod
     def fit(
-        cls, rows: Rows, blocks: tuple[Block, ...], target: np.ndarray
+        cls, rows: Rows, blocks: tuple[Block, ...], target: np.ndarray, parts: np.ndarray
     ) -> tuple["Ridge", np.ndarray]:
-        """The regression, and each user's bias."""
+        """A column of weights per fit, and what each one's terms and user biases leave over."""
         ids = [derived.one_hot(role, *rows.ids(role)) for role in ID_PENALTY]
         matrices = [*map(expansion.for_linear, blocks), *(block.matrix for block in ids)]
-        indexes = [block.index.astype(np.intp) for block in (*blocks, *ids)]
-        widths = [matrix.shape[1] for matrix in matrices]
+        heights, widths = np.transpose([matrix.shape for matrix in matrices])
+        places = np.column_stack([block.index for block in (*blocks, *ids)]).astype(np.uint32)
+        places += (np.cumsum(heights) - heights).astype(np.uint32)
+        table = sparse.block_diag(matrices, "csr")
         penalty = np.repeat([SIDE_PENALTY] * len(blocks) + list(ID_PENALTY.values()), widths)
+        weights = _solve(table, places, parts, target, penalty[:, None]).astype(np.float32)
 
-        def totals(values: np.ndarray, tables: Iterable[sparse.csr_array] = matrices) -> np.ndarray:
-            """Each column's product with a value per rating."""
-            return np.concatenate(
-                [
-                    np.bincount(index, values, table.shape[0]).astype(np.float32) @ table
-                    for table, index in zip(tables, indexes, strict=True)
-                ]
-            )
+        values = table @ weights
+        *sides, item_bias, _ = places.T
+        left = np.repeat(target.astype(np.float32)[:, None], PARTS + 1, axis=1)
+        for place in sides:
+            left -= values[place]
+        # A fit has no bias for the users that it left out, so each user's is found again.
+        sizes = np.bincount(rows.user) + ID_PENALTY["user"]
+        for own, biases in zip(left.T, values.T, strict=True):
+            own -= (np.bincount(rows.user, own - biases[item_bias]) / sizes)[rows.user]
+        *of_blocks, group_bias, _, _ = np.split(weights, np.cumsum(widths)[:-1])
+        return cls({b.name: w for b, w in zip(blocks, of_blocks, strict=True)}, group_bias), left
 
-        def split(weights: np.ndarray) -> list[np.ndarray]:
-            return np.split(weights.astype(np.float32), np.cumsum(widths)[:-1])
+    def of_all_rows(self) -> "Ridge":
+        weights = {name: columns[:, -1].copy() for name, columns in self.weights.items()}
+        return Ridge(weights, self.group_bias[:, -1].copy())
 
-        def normal(weights: np.ndarray) -> np.ndarray:
-            fitted = np.zeros(len(rows))
-            for matrix, part, index in zip(matrices, split(weights), indexes, strict=True):
-                fitted += (matrix @ part)[index]
-            return totals(fitted) + penalty * weights
-
-        diagonal = totals(np.ones(len(rows)), (matrix.power(2) for matrix in matrices)) + penalty
-        solution = cg(
-            LinearOperator((len(penalty),) * 2, normal, dtype=np.float64),
-            totals(target).astype(np.float64),
-            M=sparse.diags_array(1 / diagonal),
-            maxiter=ITERATIONS,
-            rtol=1e-4,
-        )[0]
-        parts = split(solution)
-        weights = {block.name: part for block, part in zip(blocks, parts, strict=False)}
-        biases = dict(zip(ID_PENALTY, parts[len(blocks) :], strict=True))
-        return cls(weights, biases["group"]), biases["user"]
-
-    def terms(self, rows: Rows) -> dict[str, np.ndarray]:
-        """Each block's share of the prediction, and the group's."""
+    def terms(self, rows: Rows, *fit: np.ndarray) -> dict[str, np.ndarray]:
+        """Each block's share of the prediction, and the group's; of several fits, by each row's."""
         terms = {
-            block.name: (expansion.for_linear(block) @ self.weights[block.name])[block.index]
+            block.name: (expansion.for_linear(block) @ self.weights[block.name])[block.index, *fit]
             for block in rows.blocks
             if block.name in self.weights
         }
-        return terms | {"group bias": self.group_bias[rows.group]}
+        return terms | {"group bias": self.group_bias[rows.group, *fit]}
 
-    def predict(self, rows: Rows) -> np.ndarray:
+    def predict(self, rows: Rows, *fit: np.ndarray) -> np.ndarray:
         """The sum of the terms, which leaves out the user's and the item's bias."""
-        return np.add.reduce(list(self.terms(rows).values()))
+        return np.add.reduce(list(self.terms(rows, *fit).values()))
+
+
+def _solve(
+    table: sparse.csr_array,
+    places: np.ndarray,
+    parts: np.ndarray,
+    target: np.ndarray,
+    penalty: np.ndarray,
+) -> np.ndarray:
+    """Every fit's weights, as one system. A rating's inputs are its ``places`` in ``table``."""
+    nothing, zeros = np.zeros((table.shape[0], PARTS + 1), np.float32), np.zeros(len(target))
+
+    def normal(flat: np.ndarray) -> np.ndarray:
+        weights = flat.reshape(-1, PARTS + 1)
+        totals = _totals(places, parts, table @ weights.astype(np.float32), zeros)
+        return (table.T @ totals + penalty * weights).ravel()
+
+    diagonal = table.power(2).T @ _totals(places, parts, nothing, zeros + 1) + penalty
+    return cg(
+        LinearOperator((diagonal.size,) * 2, normal, dtype=np.float64),
+        (table.T @ _totals(places, parts, nothing, target)).ravel().astype(np.float64),
+        M=sparse.diags_array(1 / diagonal.ravel()),
+        maxiter=ITERATIONS,
+        rtol=1e-4,
+    )[0].reshape(diagonal.shape)
+
+
+@jit
+def _totals(
+    places: np.ndarray, parts: np.ndarray, values: np.ndarray, offsets: np.ndarray
+) -> np.ndarray:
+    """Add each rating's offset, and the ``values`` at all its places, to each of those places."""
+    totals, own = np.zeros(values.shape), np.empty(PARTS + 1)
+    for row in range(len(places)):
+        own[:] = offsets[row]
+        for table in range(places.shape[1]):
+            place = places[row, table]
+            for fit in range(PARTS + 1):
+                own[fit] += values[place, fit]
+        own[parts[row]] = 0
+        for table in range(places.shape[1]):
+            place = places[row, table]
+            for fit in range(PARTS + 1):
+                totals[place, fit] += own[fit]
+    return totals.astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -99,9 +136,9 @@ class ItemRegression:
 
     @classmethod
     def fit(
-        cls, rows: Rows, embeddings: Embeddings, residuals: np.ndarray
+        cls, rows: Rows, embeddings: Embeddings, residuals: np.ndarray, parts: np.ndarray
     ) -> tuple["ItemRegression", np.ndarray]:
-        """The regression, and its prediction of each residual from the others."""
+        """The regression, and each residual from the others: in its part's fit, and in the last."""
         order = np.argsort(rows.item, kind="stable")
         starts = np.r_[0, np.cumsum(np.bincount(rows.item, minlength=rows.n_items))]
         seen = np.flatnonzero(np.diff(starts))
@@ -110,8 +147,8 @@ class ItemRegression:
         who = _who(rows[first], embeddings)
         by_item = ByItem(starts, order, who, user)
         grams, pulls = _moments(sample, by_item, residuals)
-        penalty = _penalties(grams, pulls, residuals.var())
-        weights, left_out = _regress(by_item, residuals, penalty)
+        penalty = _penalties(grams, pulls[:, -1], residuals[:, -1].var(dtype=np.float64))
+        weights, left_out = _regress(by_item, residuals, parts, penalty)
         return cls(weights), left_out
 
     def predict(self, rows: Rows, embeddings: Embeddings) -> np.ndarray:
@@ -141,12 +178,15 @@ def _moments(
 ) -> tuple[np.ndarray, np.ndarray]:
     starts, order, who, users = by_item
     width = who.shape[1]
-    grams, pulls = np.zeros((len(items), width, width)), np.zeros((len(items), width))
+    grams = np.zeros((len(items), width, width))
+    pulls = np.zeros((len(items), target.shape[1], width))
     for n, item in enumerate(items):
         for row in order[starts[item] : starts[item + 1]]:
             own = who[users[row]]
+            for fit in range(target.shape[1]):
+                for b in range(width):
+                    pulls[n, fit, b] += np.float64(target[row, fit]) * own[b]
             for a in range(width):
-                pulls[n, a] += own[a] * target[row]
                 for b in range(width):
                     grams[n, a, b] += own[a] * own[b]
     return grams, pulls
@@ -154,25 +194,27 @@ def _moments(
 
 @jit
 def _regress(
-    by_item: ByItem, target: np.ndarray, penalty: np.ndarray
+    by_item: ByItem, target: np.ndarray, parts: np.ndarray, penalty: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     starts, order, who, users = by_item
     width = who.shape[1]
-    weights, left_out = np.zeros((len(starts) - 1, width), np.float32), np.empty(len(target))
+    weights, left_out = np.zeros((len(starts) - 1, width), np.float32), np.zeros((2, len(target)))
     for item in range(len(weights)):
         grams, pulls = _moments(np.full(1, item), by_item, target)
         for a in range(width):
             grams[0, a, a] += penalty[a]
         inverse = np.linalg.inv(grams[0]).T
-        for a in range(width):
-            for b in range(width):
-                weights[item, a] += inverse[a, b] * pulls[0, b]
+        weights[item] = inverse @ pulls[0, -1]
         for row in order[starts[item] : starts[item + 1]]:
-            own = who[users[row]]
-            fitted = leverage = 0.0
+            own, leverage = who[users[row]], 0.0
             for a in range(width):
-                fitted += weights[item, a] * own[a]
+                gain = 0.0
                 for b in range(width):
-                    leverage += own[a] * inverse[a, b] * own[b]
-            left_out[row] = (fitted - leverage * target[row]) / (1 - leverage)
+                    gain += inverse[a, b] * own[b]
+                leverage += gain * own[a]
+                # Products of float32 are exact in float64, so a lone rating leaves exactly zero.
+                for n, fit in enumerate((int(parts[row]), PARTS)):
+                    others = pulls[0, fit, a] - np.float64(target[row, fit]) * own[a]
+                    left_out[n, row] += gain * others
+            left_out[:, row] /= 1 - leverage
     return weights, left_out

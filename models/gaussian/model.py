@@ -14,8 +14,8 @@ from ratecraft.features.rows import Rows
 from ratecraft.models.base import Count, RatingModel
 from ratecraft.models.gaussian import _process
 from ratecraft.models.gaussian._process import Kernel, Known, Weights
-from ratecraft.models.gaussian.content import ItemRegression, Ridge
-from ratecraft.models.gaussian.state import AXES, Gaussian, Rated, Space
+from ratecraft.models.gaussian.content import PARTS, ItemRegression, Ridge
+from ratecraft.models.gaussian.state import AXES, CrossFit, Gaussian, Rated, Space, parts_of
 from ratecraft.models.sharing import shared
 
 SPAN = 300
@@ -55,11 +55,10 @@ class GaussianResiduals(RatingModel):
 
 
 class GaussianFit(NamedTuple):
-    """The model, and what only a second stage's training reads: every block, and the item term."""
+    """The model, and what only a second stage's training reads."""
 
     gaussian: Gaussian
-    rated: Rated
-    item_term: np.ndarray
+    left_out: CrossFit
 
 
 @shared
@@ -68,22 +67,29 @@ def fit_gaussian(
 ) -> GaussianFit:
     rows, target = distinct_ratings(context, target)
     embeddings = Embeddings.learn(context, context.select(blocks), implicit)
-    ridge, user_bias = Ridge.fit(rows, rows.select(blocks), target)
-    sides = ridge.predict(rows)
-    items, item_term = ItemRegression.fit(rows, embeddings, target - sides - user_bias[rows.user])
-    rated = Rated(rows, target, sides + item_term)
+    histories = Histories.cut(rows, span)
+    parts = parts_of(rows, histories)
+    ridges, residuals = Ridge.fit(rows, rows.select(blocks), target, parts)
+    items, (item_term, last_item_term) = ItemRegression.fit(rows, embeddings, residuals, parts)
+    rated = Rated(rows, target, ridges.predict(rows, parts) + item_term)
     slots = common_ids(rows.item, rows.n_items, FEWEST_RATINGS_TO_CORRECT)
     space = Space(embeddings, derived.day_length(context), slots)
     sample = _short_spans(rated, space, span)
     kernel = _maximise_evidence(sample, slots.max() + 1)
     axes, spread = kernel.weights.features[AXES], sample.points.features[:, AXES].var(axis=0)
     metric = np.sqrt(axes / (axes @ spread + 1e-9)).astype(np.float32)
+    kernels = [kernel] * (PARTS + 1)
     if slots.any():
-        kernel = _correct_items(kernel, rated, space, span)
+        kernels = _correct_items(kernel, rated, space, histories, span)
     # Points read no table of users. Side tables stay whole, so that a saved run holds them once.
     read = [b.compact() if b.role == "row" else b for b in rows.select(blocks) if b.role != "user"]
-    kept = Rated(replace(rows, blocks=tuple(read)), target, rated.content)
-    return GaussianFit(Gaussian(ridge, items, space, kernel, metric, span, kept), rated, item_term)
+    # A user's residuals must be those of the fit whose predictions they correct.
+    ridge = ridges.of_all_rows()
+    kept = Rated(replace(rows, blocks=tuple(read)), target, ridge.predict(rows) + last_item_term)
+    return GaussianFit(
+        Gaussian(ridge, items, space, kernels[-1], metric, span, kept),
+        CrossFit(histories, ridges, space, tuple(kernels[:-1]), rated, item_term),
+    )
 
 
 def _short_spans(rated: Rated, space: Space, span: int) -> Known:
@@ -113,13 +119,20 @@ def _maximise_evidence(known: Known, slots: int) -> Kernel:
     return kernel
 
 
-def _correct_items(kernel: Kernel, rated: Rated, space: Space, span: int) -> Kernel:
-    """One shrunken scoring step for the covariance of each pair of common items."""
+def _correct_items(
+    kernel: Kernel, rated: Rated, space: Space, histories: Histories, span: int
+) -> list[Kernel]:
+    """Per fit, one shrunken scoring step for the covariance of each pair of common items."""
     some = rated.by(np.unique(rated.rows.user)[:: -(-len(rated.rows) // CORRECTION_ROWS)])
     known = space.known(some, Histories.cut(some.rows, span).starts)
-    gradient, information = _process.correction_terms(known, kernel)
-    step = (gradient / (information + CORRECTION_SPREAD**-2))[1:, 1:]
-    # Taking away at most half of the noise keeps every covariance positive definite.
-    values, vectors = np.linalg.eigh(step)
-    corrections = vectors * np.maximum(values, -kernel.weights.noise / 2) @ vectors.T
-    return Kernel(kernel.weights, np.pad(corrections, (1, 0)))
+    parts = parts_of(some.rows, histories)[known.starts[:-2]]
+    spans = [np.flatnonzero(parts == part) for part in range(PARTS + 1)]
+    terms = np.array([_process.correction_terms(known, kernel, own) for own in spans])
+    kernels = []
+    for gradient, information in terms.sum(axis=0) - terms:
+        step = (gradient / (information + CORRECTION_SPREAD**-2))[1:, 1:]
+        # Taking away at most half of the noise keeps every covariance positive definite.
+        values, vectors = np.linalg.eigh(step)
+        corrections = vectors * np.maximum(values, -kernel.weights.noise / 2) @ vectors.T
+        kernels.append(Kernel(kernel.weights, np.pad(corrections, (1, 0))))
+    return kernels

@@ -9,14 +9,14 @@ from ratecraft.features.history.histories import Histories
 from ratecraft.features.rows import Rows
 from ratecraft.models.gaussian import _process
 from ratecraft.models.gaussian._process import Kernel, Known, Points
-from ratecraft.models.gaussian.content import ItemRegression, Ridge
+from ratecraft.models.gaussian.content import PARTS, ItemRegression, Ridge
 
 AXES = slice(2, None)  # a point's features after the constant and the content prediction
 
 
 @dataclass(frozen=True)
 class Rated:
-    """The output of ``distinct_ratings``, and a content prediction that did not see the rating."""
+    """The output of ``distinct_ratings``, and a content prediction for each."""
 
     rows: Rows
     target: np.ndarray
@@ -92,11 +92,38 @@ class Gaussian:
         )
         return Explanation(terms, content, content + mean, variance, points, spans, rated, known)
 
-    def explain_rated(self, rated: Rated, item_term: np.ndarray, span: int) -> Explanation:
-        """Each row from the others of its span, which is at most ``span`` long."""
-        terms = self.ridge.terms(rated.rows) | {"item term": item_term}
+
+@dataclass(frozen=True)
+class CrossFit:
+    """The model without each part of the ``histories``, for describing the rated rows themselves.
+
+    A row is described by the fit without its whole span: leaving out the row alone would let its
+    rating return through the residuals of the user's other rows.
+    """
+
+    histories: Histories
+    ridges: Ridge
+    space: Space
+    kernels: tuple[Kernel, ...]
+    rated: Rated
+    item_term: np.ndarray
+
+    def terms(self, rows: Rows) -> dict[str, np.ndarray]:
+        return self.ridges.terms(rows, parts_of(rows, self.histories))
+
+    def explain(self, kept: np.ndarray, span: int) -> Explanation:
+        """Each of the ``kept`` rated rows from the others of its span, at most ``span`` long."""
+        rated = self.rated[kept]
+        terms = self.terms(rated.rows) | {"item term": self.item_term[kept]}
         histories = Histories.cut(rated.rows, span)
         known = self.space.known(rated, histories.starts)
-        mean, variance = _process.leave_one_out(known, self.kernel)
+        parts = parts_of(rated.rows, self.histories)[histories.starts[:-2]]
+        mean, variance = np.empty((2, len(kept)))
+        for part, kernel in enumerate(self.kernels):
+            _process.leave_one_out(known, kernel, np.flatnonzero(parts == part), mean, variance)
         content, points, spans = rated.content, known.points, histories.own()
         return Explanation(terms, content, content + mean, variance, points, spans, rated, known)
+
+
+def parts_of(rows: Rows, histories: Histories) -> np.ndarray:
+    return histories.find(rows) % PARTS

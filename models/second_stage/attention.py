@@ -111,14 +111,14 @@ class Attention(SecondStage):
         context, levels = rows[neighbours.in_order(rows)], np.unique(target[~np.isnan(target)])
         if len(levels) > MOST_LEVELS:
             levels = np.linspace(levels[0], levels[-1], MOST_LEVELS)
-        inputs, rows, table, errors = self._lesson(rows, target, rng)
+        inputs, left_out, rows, table, errors = self._lesson(rows, target, rng)
         scaler, slots = Scaler.learn(table.matrix), common_ids(rows.item, rows.n_items)
         hidden = () if self.summaries else ("guess", "user term", *context_features.NAMES)
         scaler = Scaler(
             scaler.centre, np.where(np.isin(table.names, hidden), np.inf, scaler.spread)
         )
         start = self._start(table)
-        found = reading(inputs, context, levels, rows, start, self.reach)
+        found = reading(inputs, left_out.terms, context, levels, rows, start, self.reach)
         layout = Layout(scaler, slots, tuple(found.memory), tuple(found.links))
         batch_of = layout.batches(rows, table.matrix, start, found)
         del found
@@ -177,7 +177,10 @@ class Attention(SecondStage):
         def correct(rows: Rows, table: Table) -> np.ndarray:
             torch.set_num_threads(1)
             rows, start, total = rows.compact(), self._start(table), np.zeros(len(rows))
-            found = reading(state.inputs, state.context, state.levels, rows, start, self.reach)
+            terms = state.inputs.gaussian.ridge.terms
+            found = reading(
+                state.inputs, terms, state.context, state.levels, rows, start, self.reach
+            )
             batch_of = state.layout.batches(rows, table.select(state.features), start, found)
             for which in np.array_split(np.arange(len(rows)), -(-len(rows) // PREDICTION_BATCH)):
                 # In float64, rounding does not depend noticeably on the other rows asked for.

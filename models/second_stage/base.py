@@ -9,12 +9,14 @@ import numpy as np
 from ratecraft.features.history.histories import batches
 from ratecraft.features.rows import Rows
 from ratecraft.models.base import RatingModel
-from ratecraft.models.gaussian.model import SPAN, GaussianFit, fit_gaussian
+from ratecraft.models.gaussian.model import SPAN, fit_gaussian
+from ratecraft.models.gaussian.state import CrossFit
 from ratecraft.models.second_stage.table import ContextInputs, Table
 from ratecraft.models.sharing import shared
 
 FEWEST_NEW_USERS = 0.05
 BARE_ROWS_PER_USER = 5
+JUDGING_ROWS = 8000
 MOST_SHARED_ROWS = 1_000_000  # to predict; keeping more would outweigh the training table
 
 
@@ -30,9 +32,21 @@ class Lesson(NamedTuple):
     """The rows to train on, their features, and the Gaussian model's errors on them."""
 
     inputs: ContextInputs
+    left_out: CrossFit
     rows: Rows
     table: Table
     errors: np.ndarray
+
+    def judging_rows(self, rng: np.random.Generator) -> np.ndarray:
+        """Mark a few rows to judge training by. They are whole spans of users' histories.
+
+        A model that can tell a user's rows apart can read each one's rating from what its features
+        leave out, and other rows of that user would not expose it.
+        """
+        spans = self.left_out.histories.find(self.rows)
+        sizes = np.bincount(spans)
+        order = rng.permutation(len(sizes))
+        return np.isin(spans, order[np.cumsum(sizes[order]) <= min(JUDGING_ROWS, len(spans) // 6)])
 
 
 class SecondStage(RatingModel):
@@ -80,22 +94,22 @@ class SecondStage(RatingModel):
 @shared
 def fit_inputs(
     rows: Rows, target: np.ndarray, blocks: Sequence[str] | None
-) -> tuple[GaussianFit, ContextInputs]:
-    fit = fit_gaussian(rows, target, blocks, True, SPAN)
-    return fit, ContextInputs.learn(fit.gaussian, rows, blocks)
+) -> tuple[CrossFit, ContextInputs]:
+    gaussian, left_out = fit_gaussian(rows, target, blocks, True, SPAN)
+    return left_out, ContextInputs.learn(gaussian, rows, blocks, left_out.terms(rows))
 
 
 @shared
-def _teach(fit: GaussianFit, inputs: ContextInputs, whole: np.ndarray, bare: np.ndarray) -> Lesson:
+def _teach(fit: CrossFit, inputs: ContextInputs, whole: np.ndarray, bare: np.ndarray) -> Lesson:
     def columns(kept: np.ndarray, span: int) -> dict[str, np.ndarray]:
-        steps = fit.gaussian.explain_rated(fit.rated[kept], fit.item_term[kept], span)
+        steps = fit.explain(kept, span)
         return inputs.columns(steps.rated.rows, steps, leave_out=True)
 
-    parts = (whole, fit.gaussian.span), (bare, 1)
+    parts = (whole, SPAN), (bare, 1)
     table = Table.of(*(columns(kept, span) for kept, span in parts if len(kept)))
     taught = np.concatenate([whole, bare])
     errors = (fit.rated.target[taught] - table.guess).astype(np.float32)
-    return Lesson(inputs, fit.rated.rows[taught], table, errors)
+    return Lesson(inputs, fit, fit.rated.rows[taught], table, errors)
 
 
 def _tables(inputs: ContextInputs, rows: Rows) -> Iterator[tuple[np.ndarray, Table]]:

@@ -1,5 +1,6 @@
 """What attention reads of a user's other rows. Its features are chosen by name, as in ``table``."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,7 @@ class Reading(NamedTuple):
 
 def reading(
     inputs: ContextInputs,
+    terms: Callable[[Rows], Columns],
     context: Rows,
     levels: np.ndarray,
     rows: Rows,
@@ -39,7 +41,7 @@ def reading(
     known = gaussian.rated.by(rows.user)
     found = pd.Index(known.rows.pair).get_indexer(context.pair)
     rated, ratings = found >= 0, np.append(known.target, 0)[found]
-    content, own_content = (gaussian.ridge.predict(part) for part in (context, rows))
+    content, own_content = (np.add.reduce([*terms(part).values()]) for part in (context, rows))
     bumps = np.maximum(1 - np.abs(ratings[:, None] - levels) / np.diff(levels).mean(), 0)
     memory = {"rated": rated, "rating": ratings, "content": content}
     memory["residual"] = rated * (ratings - content)

@@ -28,7 +28,8 @@ class Networks(Stage):
 class ContextNetwork(SecondStage):
     """The mean of ``members`` perceptrons that correct the Gaussian model.
 
-    They err differently from trees on the same features, so the two blend well.
+    They err differently from trees on the same features, so the two blend well. Each one's
+    correction is scaled down to what holds on a few rows that it was not trained on.
     """
 
     search_space: ClassVar[SearchSpace] = {
@@ -49,15 +50,27 @@ class ContextNetwork(SecondStage):
 
     def _fit(self, rows: Rows, target: np.ndarray) -> None:
         rng = np.random.default_rng(self.seed)
-        source, rows, table, errors = self._lesson(rows, target, rng)
-        scaler, slots = Scaler.learn(table.matrix), common_ids(rows.item, rows.n_items)
-        inputs = scaler.apply(table.matrix)
-        trained = [self._train(inputs, slots[rows.item], errors, rng) for _ in range(self.members)]
-        members, curves = zip(*trained, strict=True)
-        self.state_, self.curve_ = Networks(source, table.names, scaler, slots, members), curves[0]
+        lesson = self._lesson(rows, target, rng)
+        table, errors = lesson.table, lesson.errors
+        scaler, slots = Scaler.learn(table.matrix), common_ids(lesson.rows.item, rows.n_items)
+        inputs, own_slots = scaler.apply(table.matrix), slots[lesson.rows.item]
+        members = []
+        for _ in range(self.members):
+            held = lesson.judging_rows(rng)
+            layers, self.curve_ = self._train(inputs, own_slots, errors, np.flatnonzero(~held), rng)
+            corrections = _network.forward(layers, inputs[held], own_slots[held]).output
+            members.append(
+                layers._replace(last=layers.last * _reliable_share(corrections, errors[held]))
+            )
+        self.state_ = Networks(lesson.inputs, table.names, scaler, slots, tuple(members))
 
     def _train(
-        self, inputs: np.ndarray, slots: np.ndarray, errors: np.ndarray, rng: np.random.Generator
+        self,
+        inputs: np.ndarray,
+        slots: np.ndarray,
+        errors: np.ndarray,
+        taught: np.ndarray,
+        rng: np.random.Generator,
     ) -> tuple[_network.Layers, list[float]]:
         wide, narrow = self.width, -(-self.width // 2)
         shapes: list[tuple[int, ...]] = [(inputs.shape[1], wide), (wide,), (slots.max() + 1, wide)]
@@ -67,11 +80,11 @@ class ContextNetwork(SecondStage):
         for weights in (parameters.first, parameters.second):
             weights[:] = rng.uniform(-1, 1, weights.shape) / np.sqrt(len(weights))
         parameters.last[:] = rng.uniform(-0.3, 0.3, narrow) / np.sqrt(narrow)
-        batches = -(-len(inputs) // BATCH)
+        batches = -(-len(taught) // BATCH)
         steps, step, curve = self.epochs * batches, 0, []
         for _ in range(self.epochs):
             total = 0.0
-            for batch in np.array_split(rng.permutation(len(inputs)), batches):
+            for batch in np.array_split(rng.permutation(taught), batches):
                 step += 1
                 with np.errstate(all="ignore"):
                     total += _network.backward(
@@ -79,9 +92,9 @@ class ContextNetwork(SecondStage):
                     )
                 rate = self.learning_rate * min(step / (WARM_UP * steps), 1 - (step - 1) / steps)
                 _network.adamw(flat, gradient, *moments, step, rate, self.decay)
-            if not total < 100 * len(inputs):
+            if not total < 100 * len(taught):
                 raise SettingError(f"training diverged: lower learning_rate = {self.learning_rate}")
-            curve.append(self.spread_ * (total / len(inputs)) ** 0.5)
+            curve.append(self.spread_ * (total / len(taught)) ** 0.5)
         return _network.unflatten(flat.copy(), shapes), curve
 
     def _corrector(self) -> Callable[[Rows, Table], np.ndarray]:
@@ -94,3 +107,7 @@ class ContextNetwork(SecondStage):
             return np.mean([_network.forward(m, inputs, slots).output for m in state.members], 0)
 
         return correct
+
+
+def _reliable_share(corrections: np.ndarray, errors: np.ndarray) -> float:
+    return float(np.clip(corrections @ errors / (corrections @ corrections + 1e-9), 0, 1))

@@ -66,12 +66,14 @@ class ContextInputs:
     side_columns: Columns
 
     @classmethod
-    def learn(cls, gaussian: Gaussian, rows: Rows, blocks: Sequence[str] | None) -> "ContextInputs":
+    def learn(
+        cls, gaussian: Gaussian, rows: Rows, blocks: Sequence[str] | None, terms: Columns
+    ) -> "ContextInputs":
+        """``terms`` are the ridge's for ``rows``, from fits that did not see their ratings."""
         counts = np.bincount(rows.user, minlength=rows.n_users)
         per_user = {"user rows": np.log1p(counts)}
         item_rows = np.bincount(rows.item, minlength=rows.n_items)
         item_ratings = np.bincount(gaussian.rated.rows.item, minlength=rows.n_items)
-        terms = gaussian.ridge.terms(rows)
         side_columns = {}
         for block in rows.select(blocks):
             uses = block.uses()

@@ -8,12 +8,11 @@ import lightgbm
 import numpy as np
 
 from ratecraft.features.rows import Rows
-from ratecraft.models.base import Count, SearchSpace, Share, stopping_rows
+from ratecraft.models.base import Count, SearchSpace, Share
 from ratecraft.models.second_stage.base import Lesson, SecondStage, Stage
 from ratecraft.models.second_stage.table import Table
 
-STOPPING_ROWS = 3000
-AS_GOOD = 1.001  # the stopping rows are few: more trees are kept unless clearly worse
+SLACK = 0.05  # of the gain. The judging rows are few: more trees are kept unless clearly worse.
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,7 @@ class ContextTrees(SecondStage):
 
     def _boost(self, lesson: Lesson, rng: np.random.Generator) -> str:
         rows, matrix, errors = lesson.rows, lesson.table.matrix, lesson.errors
-        held = stopping_rows(rows, min(0.2, STOPPING_ROWS / len(rows)), rng)
+        held = lesson.judging_rows(rng)
         if not held.any():
             return ""
         settings = {
@@ -75,11 +74,12 @@ class ContextTrees(SecondStage):
         curve: list[float] = []
         while len(curve) < self.trees and not booster.update():
             curve.append(booster.eval_valid()[0][2])
-            if min(curve[-50:]) > AS_GOOD * min(curve):
+            as_good = min(curve) + SLACK * (curve[0] - min(curve))
+            if min(curve[-50:]) > as_good:
                 break
         if not curve:
             return ""
-        kept = int(np.flatnonzero(np.array(curve) <= AS_GOOD * min(curve))[-1]) + 1
+        kept = int(np.flatnonzero(np.array(curve) <= as_good)[-1]) + 1
         self.curve_ = [self.spread_ * error for error in curve]
         return booster.model_to_string(num_iteration=kept)
 

@@ -1,10 +1,8 @@
 import numpy as np
 import pytest
 
-from ratecraft.features.encoding.embeddings import Embeddings
-from ratecraft.features.history.histories import Histories, distinct_ratings
+from ratecraft.features.history.histories import Histories
 from ratecraft.models.gaussian import _process
-from ratecraft.models.gaussian.content import ItemRegression
 from ratecraft.models.gaussian.model import GaussianResiduals
 from tests import planted
 
@@ -27,25 +25,14 @@ def test_leaving_one_out_equals_predicting_from_the_others():
     state = GaussianResiduals().fit(rows, ratings).state_
     known = state.space.known(state.rated, Histories.cut(state.rated.rows, state.span).starts)
     starts, points, residuals = known
-    means, variances = _process.leave_one_out(known, state.kernel)
+    means, variances = np.empty((2, len(residuals)))
+    _process.leave_one_out(known, state.kernel, np.arange(1), means, variances)
     for row in range(starts[1]):
         others = np.delete(np.arange(starts[1]), row)
         theirs, own = (_process.Points(*(part[at] for part in points)) for at in (others, [row]))
         rest = _process.Known(np.array([0, len(others), len(others)]), theirs, residuals[others])
         mean, variance = _process.predict(rest, state.kernel, np.array([0, 1, 1]), own)
         assert (mean[0], variance[0]) == pytest.approx((means[row], variances[row]), abs=1e-6)
-
-
-def test_an_item_term_left_out_does_not_follow_its_own_rating():
-    rows, ratings, _ = planted.encoded(planted.dataset("item")[0])
-    embeddings = Embeddings.learn(rows, rows.blocks, implicit=True)
-    rated, target = distinct_ratings(rows, ratings)
-    changed = target + 3 * (np.arange(len(target)) == 0)
-    (first, before), (second, after) = (
-        ItemRegression.fit(rated, embeddings, values) for values in (target, changed)
-    )
-    moved = second.predict(rated[:1], embeddings) - first.predict(rated[:1], embeddings)
-    assert abs(after[0] - before[0]) < 0.1 * moved[0]
 
 
 def test_cutting_long_histories_loses_little():
