@@ -5,11 +5,8 @@ from typing import Annotated
 
 import typer
 
-from ratecraft.pipeline.cli.arguments import (
-    Out,
-    share,
-    with_home,
-)
+from ratecraft.pipeline.cli.arguments import Features, Metric, Out, share, with_home
+from ratecraft.pipeline.settings.options import Options
 from ratecraft.pipeline.terminal import say
 
 app = typer.Typer()
@@ -36,11 +33,14 @@ def predict(
         str | None,
         typer.Option(help="The run's preset, if it has models of your own.", callback=with_home),
     ] = None,
+    features: Features = None,
 ) -> None:
     """Score new rows with the models that a run saved."""
     from ratecraft.pipeline.commands.predict import predict
 
-    predict(rows, side or [], out, to, interval, preset)
+    predict(
+        rows, side or [], to, interval, Options(out=out, preset=preset or "", features=features)
+    )
 
 
 @app.command()
@@ -52,14 +52,28 @@ def leaderboard(out: Out = Path()) -> None:
 
 
 @app.command()
+def note(
+    run: Annotated[int, typer.Argument(help="The run's number, as the leaderboard shows it.")],
+    public: Annotated[float | None, typer.Option(help="Its public leaderboard score.")] = None,
+    text: Annotated[str | None, typer.Option(help="A remark.")] = None,
+    out: Out = Path(),
+) -> None:
+    """Record a public score or a remark beside a run."""
+    from ratecraft.pipeline.commands.leaderboard import note
+
+    note(out, run, public, text)
+
+
+@app.command()
 def score(
     submissions: Annotated[list[Path], typer.Argument(help="Submission files, from any tool.")],
     solution: Annotated[Path, typer.Option(help="The true ratings.")],
+    metric: Metric = None,
 ) -> None:
-    """Check submission files, and rank them by public and private RMSE."""
+    """Check submission files, and rank them by public and private score."""
     from ratecraft.pipeline.commands.score import score
 
-    score(submissions, solution)
+    score(submissions, solution, metric or "rmse")
 
 
 @app.command()

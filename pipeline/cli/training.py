@@ -8,7 +8,9 @@ import typer
 from ratecraft.pipeline.cli.arguments import (
     SEED,
     Data,
+    Features,
     Jobs,
+    Metric,
     Out,
     Preset,
     Scheduler,
@@ -27,17 +29,19 @@ def run(
     out: Out = Path(),
     preset: Preset = "default",
     split: Split = None,
+    metric: Metric = None,
     jobs: Jobs = None,
     seed: Annotated[int | None, SEED] = None,
     until: Annotated[Stage, typer.Option(help="Stop after this stage.")] = Stage.REPORT,
     scheduler: Scheduler = None,
+    features: Features = None,
 ) -> None:
     """Train, blend, and write a leaderboard, a submission and a report."""
     from ratecraft.pipeline.commands.run import run
     from ratecraft.pipeline.settings.preset import load
 
     seed = load(preset).record.seed if seed is None else seed
-    run(Options(data, out, preset, split, jobs, seed, until, scheduler))
+    run(Options(data, out, preset, split, jobs, seed, until, scheduler, features, metric))
 
 
 @app.command()
@@ -45,6 +49,7 @@ def rank(
     data: Data = None,
     out: Out = Path(),
     split: Split = None,
+    metric: Metric = None,
     top: Annotated[int, typer.Option(min=1, help="The length of each user's list.")] = 10,
     relevant: Annotated[
         float | None,
@@ -57,11 +62,26 @@ def rank(
     jobs: Jobs = None,
     seed: Seed = 0,
     scheduler: Scheduler = None,
+    features: Features = None,
 ) -> None:
     """Recommend items to every user, and order the test file's pairs."""
     from ratecraft.pipeline.ranking import track
 
-    track.run(Options(data, out, preset, split, jobs, seed, scheduler=scheduler), top, relevant)
+    track.run(
+        Options(
+            data,
+            out,
+            preset,
+            split,
+            jobs,
+            seed,
+            scheduler=scheduler,
+            features=features,
+            metric=metric,
+        ),
+        top,
+        relevant,
+    )
 
 
 @app.command()
@@ -85,14 +105,18 @@ def tune(
         ),
     ] = None,
     split: Split = None,
+    metric: Metric = None,
     jobs: Jobs = None,
     seed: Seed = 0,
     scheduler: Scheduler = None,
+    features: Features = None,
 ) -> None:
     """Search for better settings and write them as a preset. Run it again to go on."""
     from ratecraft.pipeline.commands.tune import tune
 
-    options = Options(data, out, preset, split, jobs, seed, scheduler=scheduler)
+    options = Options(
+        data, out, preset, split, jobs, seed, scheduler=scheduler, features=features, metric=metric
+    )
     tune(options, model or [], 60 * minutes, trials, to or out / "tuned.toml")
 
 

@@ -21,6 +21,7 @@ PREAMBLE = """\
 # What Ratecraft took each file and column for. Whatever you delete is worked out again.
 # Column types: number, category, ordered, list, date, ignored.
 # Validation schemes: auto, random, time, cold.
+# To be scored by something other than RMSE, begin with a line such as: metric = "mae"
 """
 
 
@@ -40,7 +41,7 @@ def write_description(source: Path, split: str | None = None, to: Path | None = 
         found.update(opened.description)
         read_competition(opened, split, found.update)
     except OpenChoice as choice:
-        unsettled = f"{choice.problem} {choice.advice}"
+        unsettled = str(choice)
     except UserError as error:
         if found["train"] is None:
             raise

@@ -7,8 +7,8 @@ from ratecraft.features.tables import ID_ROLES, Ratings
 from ratecraft.pipeline.competition.roles import is_filled
 from ratecraft.pipeline.competition.schema import SettledRoles, SettledTrain
 from ratecraft.pipeline.errors import UserError
-from ratecraft.pipeline.reading.columns import resolve_types, typed_columns
-from ratecraft.pipeline.reading.dates import is_day_first, read_times
+from ratecraft.pipeline.reading.columns import ignored_columns, resolve_types, typed_columns
+from ratecraft.pipeline.reading.dates import is_day_first, looks_like_date, read_times
 from ratecraft.pipeline.reading.ids import read_ids, split_pairs
 from ratecraft.pipeline.reading.names import ROLE_NAMES, likeliest
 from ratecraft.pipeline.reading.numbers import read_numbers
@@ -16,6 +16,7 @@ from ratecraft.pipeline.reading.table import Table
 from ratecraft.pipeline.settings.description import Roles, Train
 
 FEWEST_RATINGS = 2
+TOTALS = r"(?:(?:grand |sub)?totals?|sum|summe|gesamt|average|avg|mean|count):?"
 
 
 def require_rows(table: Table) -> Table:
@@ -25,9 +26,23 @@ def require_rows(table: Table) -> Table:
     return table
 
 
+def without_totals(table: Table) -> Table:
+    """Less the last rows, if they are a spreadsheet's sums."""
+    last = table.take(np.arange(len(table))[-3:])
+    totals = np.zeros(len(table), bool)
+    for name in table.columns[:2]:
+        labels = last.text(name).str.fullmatch(TOTALS, case=False).to_numpy()
+        if labels.any() and table.text(name).isin(last.text(name)[labels]).sum() == labels.sum():
+            totals[-len(last) :] |= np.logical_and.accumulate(labels[::-1])[::-1]
+    return table.without(totals, "rows of totals")
+
+
 def rated_rows(table: Table, rating: str, unrated: list[float]) -> Table:
+    table = without_totals(table)
     if unrated:
-        table = table.take(np.flatnonzero(~np.isin(read_numbers(table, rating), unrated)))
+        table = table.without(
+            np.isin(read_numbers(table, rating), unrated), "rows without a rating"
+        )
     if len(table) < FEWEST_RATINGS:
         raise UserError(f"{table.name} has too few ratings to learn from: {len(table)}.")
     return table
@@ -68,15 +83,23 @@ def settle_columns(
     ignored = dict.fromkeys([*lacking, *rows], "ignored")
     spec = resolve_types(train, spec.but(types=spec.types | ignored), others)
     for table in filter(None, (train, test)):
-        if roles.time and spec.day_first is None:
-            spread = np.linspace(0, len(table) - 1, min(len(table), 20_000)).astype(int)
-            cells = pd.Series(table.column(roles.time).take(spread), dtype="str")
-            spec = spec.but(day_first=is_day_first(cells))
+        if roles.time and spec.day_first is None and _holds_dates(table, roles.time):
+            spec = spec.but(day_first=is_day_first(table.distinct(roles.time)[1]))
     return spec, lacking
 
 
+def _holds_dates(table: Table, column: str) -> bool:
+    spread = np.linspace(0, len(table) - 1, min(len(table), 20_000)).astype(int)
+    return bool(looks_like_date(pd.Series(table.column(column).take(spread), dtype="str")).any())
+
+
 def build_rows(
-    table: Table, ids: pd.DataFrame, roles: Roles, spec: Train, dated: bool | None
+    table: Table,
+    ids: pd.DataFrame,
+    roles: Roles,
+    spec: Train,
+    dated: bool | None,
+    like: pd.DataFrame | None = None,
 ) -> Ratings:
     """The rows without their ratings. Their times must be of the kind that ``dated`` says."""
     day_first = spec.day_first if table.spec.day_first is None else table.spec.day_first
@@ -86,7 +109,7 @@ def build_rows(
         if dated is not None and len(size) and (size.max() < 1e5 if dated else size.min() > 1e8):
             table.reject(~np.isnan(times), time, f"is not written like the times in {spec.file}")
         ids = ids.assign(time=times)
-    return Ratings(ids, typed_columns(table, spec, day_first))
+    return Ratings(ids, typed_columns(table, spec, day_first, like), ignored_columns(table, spec))
 
 
 def is_dated(rows: Ratings) -> bool | None:
@@ -94,14 +117,6 @@ def is_dated(rows: Ratings) -> bool | None:
     if "time" not in rows.roles or rows.roles["time"].isna().all():
         return None
     return bool(rows.roles["time"].abs().median() > 1e7)
-
-
-def training_ratings(table: Table, column: str, scale: tuple[float, float] | None) -> np.ndarray:
-    ratings = read_numbers(table, column)
-    low, high = scale or (-1e12, 1e12)
-    outside = (ratings < low) | (ratings > high)
-    table.reject(outside, column, f"is outside the scale, {low:g} to {high:g}")
-    return ratings
 
 
 def held_out_ratings(
