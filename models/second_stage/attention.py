@@ -14,7 +14,7 @@ from ratecraft.features.history import context as context_features
 from ratecraft.features.history import neighbours
 from ratecraft.features.rows import Rows
 from ratecraft.models.base import Amount, Count, SearchSpace, SettingError
-from ratecraft.models.second_stage._attention import Batch, Network
+from ratecraft.models.second_stage._attention import Batch, Network, training_device
 from ratecraft.models.second_stage.base import SecondStage, Stage, fit_inputs
 from ratecraft.models.second_stage.links import Reading, reading
 from ratecraft.models.second_stage.table import Table, named
@@ -73,7 +73,7 @@ class Attention(SecondStage):
 
     Without ``summaries``, they see no context feature, and correct the content model from the
     other rows alone: a little worse by themselves, but better in a blend. They train on a GPU
-    where there is one, and always predict on the CPU.
+    that works, and always predict on the CPU.
     """
 
     reads_new_ratings: ClassVar[bool] = True
@@ -111,14 +111,14 @@ class Attention(SecondStage):
         context, levels = rows[neighbours.in_order(rows)], np.unique(target[~np.isnan(target)])
         if len(levels) > MOST_LEVELS:
             levels = np.linspace(levels[0], levels[-1], MOST_LEVELS)
-        inputs, rows, table, errors = self._lesson(rows, target, rng)
+        inputs, left_out, rows, table, errors = self._lesson(rows, target, rng)
         scaler, slots = Scaler.learn(table.matrix), common_ids(rows.item, rows.n_items)
         hidden = () if self.summaries else ("guess", "user term", *context_features.NAMES)
         scaler = Scaler(
             scaler.centre, np.where(np.isin(table.names, hidden), np.inf, scaler.spread)
         )
         start = self._start(table)
-        found = reading(inputs, context, levels, rows, start, self.reach)
+        found = reading(inputs, left_out.terms, context, levels, rows, start, self.reach)
         layout = Layout(scaler, slots, tuple(found.memory), tuple(found.links))
         batch_of = layout.batches(rows, table.matrix, start, found)
         del found
@@ -140,7 +140,7 @@ class Attention(SecondStage):
         target: np.ndarray,
         rng: np.random.Generator,
     ) -> dict[str, np.ndarray]:
-        device = "cuda" if torch.cuda.is_available() else "cpu"
+        device = training_device()
         generator = torch.Generator().manual_seed(int(rng.integers(2**31)))
         runs = np.array_split(np.arange(len(target)), -(-len(target) // RUN))
         steps = -(-len(target) // BATCH)
@@ -177,7 +177,10 @@ class Attention(SecondStage):
         def correct(rows: Rows, table: Table) -> np.ndarray:
             torch.set_num_threads(1)
             rows, start, total = rows.compact(), self._start(table), np.zeros(len(rows))
-            found = reading(state.inputs, state.context, state.levels, rows, start, self.reach)
+            terms = state.inputs.gaussian.ridge.terms
+            found = reading(
+                state.inputs, terms, state.context, state.levels, rows, start, self.reach
+            )
             batch_of = state.layout.batches(rows, table.select(state.features), start, found)
             for which in np.array_split(np.arange(len(rows)), -(-len(rows) // PREDICTION_BATCH)):
                 # In float64, rounding does not depend noticeably on the other rows asked for.
