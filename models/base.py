@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from ratecraft.features.rows import Rows
+from ratecraft.models.repeats import Repeats
 
 # The pipeline checks a preset's settings against the constructors' annotations.
 Count = Annotated[int, Ge(1)]
@@ -34,6 +35,7 @@ class Learned(Generic[State]):
     mean: float
     spread: float
     state: State | None
+    repeats: Repeats | None = None
 
 
 class RatingModel(RegressorMixin, BaseEstimator):
@@ -47,7 +49,9 @@ class RatingModel(RegressorMixin, BaseEstimator):
     search_space: ClassVar[SearchSpace] = {}
     reads_new_ratings: ClassVar[bool] = False  # whether it has ``with_ratings``
     uses_gaussian: ClassVar[bool] = False  # whether it gains from ``sharing`` with others that do
+    recalls_pairs: ClassVar[bool] = False  # whether :class:`Repeats` corrects its predictions
     curve_: Sequence[float] = ()
+    repeats_: Repeats | None = None
     state_: Any
 
     def fit(self, rows: Rows, ratings: np.ndarray) -> Self:
@@ -59,17 +63,22 @@ class RatingModel(RegressorMixin, BaseEstimator):
         self.spread_ = float(known.std()) if known.min() < known.max() else 0.0
         if self.spread_:
             self._fit(rows, self._standardised(ratings))
+            self._recall(rows, ratings)
         return self
 
     def predict(self, rows: Rows) -> np.ndarray:
         check_is_fitted(self)
         if not self.spread_ or not len(rows):
             return np.full(len(rows), self.mean_)
-        return self.mean_ + self.spread_ * self._predict(rows).astype(np.float64)
+        predictions = self._predict(rows).astype(np.float64)
+        if self.repeats_:
+            predictions = self.repeats_.correct(rows, predictions)
+        return self.mean_ + self.spread_ * predictions
 
     def learned(self) -> Learned:
         check_is_fitted(self)
-        return Learned(self.mean_, self.spread_, self.state_ if self.spread_ else None)
+        state = self.state_ if self.spread_ else None
+        return Learned(self.mean_, self.spread_, state, self.repeats_)
 
     @classmethod
     def learned_type(cls) -> Any:
@@ -78,11 +87,16 @@ class RatingModel(RegressorMixin, BaseEstimator):
     def restore(self, learned: Learned) -> Self:
         """Become the fitted model that had the same settings and gave ``learned``."""
         self.mean_, self.spread_, self.state_ = learned.mean, learned.spread, learned.state
+        self.repeats_ = learned.repeats
         return self
 
     def with_ratings(self, rows: Rows, ratings: np.ndarray) -> Self:
         """The same fit, reading ``ratings`` in place of those that it was trained on."""
         raise NotImplementedError
+
+    def _recall(self, rows: Rows, ratings: np.ndarray) -> None:
+        if self.recalls_pairs:
+            self.repeats_ = Repeats.learn(rows, self._standardised(ratings), self._predict)
 
     def _standardised(self, ratings: np.ndarray) -> np.ndarray:
         return (ratings - self.mean_) / self.spread_

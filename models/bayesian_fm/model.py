@@ -62,6 +62,7 @@ class BayesianFM(RatingModel):
     is rounded up to 7, 15, 23 and so on. Samples are thinned to fit in ``megabytes``.
     """
 
+    recalls_pairs: ClassVar[bool] = True
     search_space: ClassVar[SearchSpace] = {"rank": (7, 31, "log")}
 
     rank: Count = 15

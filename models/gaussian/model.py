@@ -38,6 +38,7 @@ class GaussianResiduals(RatingModel):
     """
 
     uses_gaussian: ClassVar[bool] = True
+    recalls_pairs: ClassVar[bool] = True
 
     blocks: Sequence[str] | None = None
     implicit: bool = True

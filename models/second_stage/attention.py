@@ -101,6 +101,7 @@ class Attention(SecondStage):
         if self.spread_:
             _, inputs = fit_inputs(rows, self._standardised(ratings), self.blocks)
             other.state_ = replace(self.state_, inputs=inputs)
+            other._recall(rows, ratings)
         return other
 
     def _fit(self, rows: Rows, target: np.ndarray) -> None:

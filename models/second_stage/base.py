@@ -57,6 +57,7 @@ class SecondStage(RatingModel):
     """
 
     uses_gaussian: ClassVar[bool] = True
+    recalls_pairs: ClassVar[bool] = True
     blocks: Sequence[str] | None
     most_rows: int
     seed: int

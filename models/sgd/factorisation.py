@@ -35,6 +35,7 @@ class FeatureFM(RatingModel):
     ``epochs``, and the model is then fitted again on all of them.
     """
 
+    recalls_pairs: ClassVar[bool] = True
     search_space: ClassVar[SearchSpace] = {
         "rank": (8, 256, "log"),
         "init_spread": (0.001, 0.05, "log"),
