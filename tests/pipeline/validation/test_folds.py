@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -15,6 +17,10 @@ def rows(count, users=(0, 200), items=(0, 100), times=(0, 1000), seed=0):
 TRAIN = rows(6000)
 
 
+def unrepeated(test):
+    return test[~np.isin(test.pair, TRAIN.pair)]
+
+
 @pytest.mark.parametrize(
     ("test", "scheme"),
     [
@@ -25,7 +31,7 @@ TRAIN = rows(6000)
     ],
 )
 def test_the_scheme_follows_the_test_file_and_no_pair_straddles_folds(test, scheme):
-    made = folds.make(TRAIN, test, "auto", 5, 0)
+    made = folds.make(TRAIN, unrepeated(test), "auto", 5, 0)
     assert made.scheme == scheme
     for fold, hidden in enumerate(made.hidden):
         assert hidden[made.scored == fold].all()
@@ -80,3 +86,47 @@ def test_the_papers_holdout_scores_a_quarter():
 def test_too_few_ratings_are_refused():
     with pytest.raises(UserError, match="at least 5"):
         folds.make(rows(3), rows(0), "auto", 5, 0)
+
+
+@pytest.mark.parametrize("per_user", [False, True])
+@pytest.mark.parametrize("blank", [0.12, 0.7])
+def test_blank_times_change_neither_the_scheme_nor_the_period_held_out(blank, per_user):
+    def blanked(part):
+        missing = np.random.default_rng(1).random(len(part)) < blank
+        return replace(part, time=np.where(missing, np.nan, part.time + 1e4 * per_user * part.user))
+
+    train = blanked(TRAIN)
+    made = folds.make(train, blanked(rows(1000, times=(1000, 1200))), "auto", 5, 0)
+    assert (made.scheme, "each user's" in made.summary) == ("time", per_user)
+    assert np.mean(train.time[made.hidden[0]] % 1e4) == pytest.approx(920, abs=60)
+    assert folds.make(train, blanked(rows(1000, seed=1)), "auto", 5, 0).scheme == "random"
+
+
+@pytest.mark.parametrize("times", [(0, 1000), (1000, 1200)])
+@pytest.mark.parametrize("share", [0.1, 0.25, 0.7, 1.0])
+def test_as_many_scored_rows_repeat_a_pair_as_test_rows_do(share, times):
+    test = rows(6000, times=times, seed=1)
+    repeats = np.isin(test.pair, TRAIN.pair)
+    again, fresh = np.flatnonzero(repeats), np.flatnonzero(~repeats)
+    test = test[np.r_[again[: round(1500 * share)], fresh[: round(1500 * (1 - share))]]]
+    made = folds.make(TRAIN, test, "auto", 5, 0)
+    known = [
+        np.isin(TRAIN.pair[made.scored == k], TRAIN.pair[~hidden])
+        for k, hidden in enumerate(made.hidden)
+    ]
+    assert np.concatenate(known).mean() == pytest.approx(share, abs=0.04)
+    assert f"and {share:.0%} of the test rows" in made.summary
+    assert np.array_equal(made.parts >= 0, made.scored >= 0)
+
+
+@pytest.mark.parametrize(("new", "size"), [(3, 200), (60, 10)])
+def test_the_items_made_new_are_the_size_of_the_test_files_new_ones(new, size):
+    def of_items(item):
+        return replace(rows(len(item)), item=item.astype(np.int32))
+
+    train = of_items(np.repeat(np.arange(320), np.where(np.arange(320) < 20, 200, 10)))
+    test = of_items(np.r_[np.repeat(np.arange(400, 400 + new), size), np.arange(2400) % 20])
+    made = folds.make(train, test, "auto", 5, 0)
+    whole = [~np.isin(train.item, train.item[~hidden]) for hidden in made.hidden]
+    made_new = train.item[np.any(whole, axis=0)]
+    assert np.mean(np.bincount(train.item)[made_new] == size) > 0.8
