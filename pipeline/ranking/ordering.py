@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from ratecraft.pipeline.stages.blend import fit_weights
+from ratecraft.pipeline.stages.blend import fit_weights, worth
 from ratecraft.pipeline.stages.train import Trained
+from ratecraft.pipeline.validation.known_ratings import KnownRatings
 from ratecraft.pipeline.validation.problem import Problem
 
 
@@ -20,11 +21,14 @@ def combine(problem: Problem, models: tuple[Trained, ...]) -> tuple[np.ndarray, 
         lists = pd.Series(values).groupby([problem.train.user, problem.folds.scored])
         return values - lists.transform("mean").to_numpy()
 
+    members = {model.name: centred(model.out_of_fold) for model in learners}
+    ratings, segment = centred(problem.ratings), KnownRatings.out_of_fold(problem).segment
     blend, validated = fit_weights(
-        {model.name: centred(model.out_of_fold) for model in learners},
-        centred(problem.ratings),
+        members,
+        ratings,
         np.zeros(len(problem.ratings), np.int8),
         problem.folds.parts,
+        counted=worth(ratings - np.mean([*members.values()], axis=0), problem.train, segment),
     )
     test = {model.name: model.test for model in learners}
     return validated, blend.apply(test, np.zeros(len(problem.test), np.int8))

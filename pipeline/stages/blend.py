@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import nnls
 
+from ratecraft.features.rows import Rows
 from ratecraft.pipeline.evaluation.entry import Entry
 from ratecraft.pipeline.stages.features import Features
 from ratecraft.pipeline.stages.train import Trained
@@ -79,13 +80,29 @@ def blend(features: Features, models: Sequence[Trained]) -> Blended:
     if spec.method == "weights":
         others.append(chosen)
         candidates = {name: out_of_fold[name] for name in trained(spec.members) or out_of_fold}
+        counted = worth(problem.ratings - chosen.out_of_fold, problem.train, segment)
         best, validated = fit_weights(
-            candidates, problem.ratings, segment, problem.folds.parts, best.members
+            candidates, problem.ratings, segment, problem.folds.parts, best.members, counted
         )
         chosen = entry("blend", best, validated)
     counts = np.bincount(segment[problem.folds.scored >= 0], minlength=len(SEGMENTS))
     weights = (counts / counts.sum() @ best.weights).tolist()
     return Blended(best, dict(zip(best.members, weights, strict=True)), chosen, tuple(others))
+
+
+def worth(errors: np.ndarray, rows: Rows, segment: np.ndarray) -> np.ndarray:
+    """What each row counts for, where an independent one counts for 1. Unscored errors are NaN.
+
+    The rows of one new id err together. Thousands of rows on a few new items say little more about
+    the next new item than those few do (Kish's design effect).
+    """
+    counted = np.ones(len(errors))
+    for role in ("user", "item"):
+        new = (segment == SEGMENTS.index(f"new {role}")) & ~np.isnan(errors)
+        totals = np.bincount(rows.ids(role)[0][new], errors[new])
+        alone, together = errors[new] @ errors[new], totals @ totals
+        counted[new] = alone / together if together > alone else 1
+    return counted
 
 
 def fit_weights(
@@ -94,6 +111,7 @@ def fit_weights(
     segment: np.ndarray,
     parts: np.ndarray,
     plain: tuple[str, ...] | None = None,
+    counted: np.ndarray | None = None,
 ) -> tuple[Blend, np.ndarray]:
     """The blend, and its predictions with weights fitted without each row's part.
 
@@ -109,7 +127,7 @@ def fit_weights(
             table = np.ones((len(members) + 2, len(rows)))
             for column, values in enumerate((*predictions.values(), ratings), 1):
                 table[column] = values[rows] - origin
-            moments[n, code] = table @ table.T
+            moments[n, code] = (table if counted is None else table * counted[rows]) @ table.T
     validated = np.full(len(ratings), np.nan)
     for n, part in enumerate(labels):
         blend = _weighted(mean, origin, np.delete(moments, n, axis=0).sum(axis=0))

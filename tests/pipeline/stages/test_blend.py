@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from ratecraft.features.rows import Rows
 from ratecraft.pipeline.evaluation.metrics import RMSE
 from ratecraft.pipeline.stages import blend as blending
 from ratecraft.pipeline.stages import postprocess as postprocessing
@@ -27,6 +28,19 @@ def test_new_items_get_weights_of_their_own():
     segment = 2 * (np.arange(COUNT) % 2)
     blend, _ = blending.fit_weights({"a": a, "b": b}, np.where(segment, b, a), segment, PARTS)
     np.testing.assert_allclose(blend.weights[[0, 2]], np.eye(2), atol=0.03)
+
+
+@pytest.mark.parametrize(("items", "low", "high"), [(4, 0, 0.2), (2000, 0.6, 1)])
+def test_the_luck_of_a_few_new_items_hardly_moves_their_weights(items, low, high):
+    taste, rest = noise(2)
+    new, item = np.arange(COUNT) % 2, np.arange(COUNT) // 2 % items
+    level = 0.8 * (-1) ** item * new
+    members = {"steady": 2 * taste, "lucky": 2 * taste + np.where(new, level, 0.8 * rest)}
+    ratings = 2 * taste + level + noise(4)[3]
+    rows = Rows(KNOWN, item, KNOWN, None, 1, items, 1)
+    counted = blending.worth(ratings - np.mean([*members.values()], axis=0), rows, 2 * new)
+    blend, _ = blending.fit_weights(members, ratings, 2 * new, PARTS, counted=counted)
+    assert low <= blend.weights[2, 1] <= high
 
 
 def test_the_blends_score_is_cross_validated():
