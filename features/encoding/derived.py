@@ -11,6 +11,7 @@ from scipy import sparse
 from ratecraft.features.rows import Block, Rows
 
 DENSE, DENSE_AMONG_GROUPS = 2, 8  # rows per id
+LARGE_GROUP = 100  # rows
 MOST_PERIODS = 200
 ROWS_PER_VISIT = 4
 DAY = 86400.0
@@ -19,9 +20,10 @@ DAY = 86400.0
 def is_dense(rows: Rows, role: str) -> bool:
     """Whether the average user, or item, has enough rows for their set to say something.
 
-    Where rows have groups, a short set says little that the groups do not.
+    Where rows have large groups, a short set says little that the groups do not.
     """
-    return len(rows) >= (DENSE_AMONG_GROUPS if rows.n_groups > 1 else DENSE) * rows.ids(role)[1]
+    grouped = 1 < rows.n_groups <= len(rows) / LARGE_GROUP
+    return len(rows) >= (DENSE_AMONG_GROUPS if grouped else DENSE) * rows.ids(role)[1]
 
 
 def one_hot(name: str, codes: np.ndarray, size: int) -> Block:

@@ -50,7 +50,8 @@ class Ridge:
         places = np.column_stack([block.index for block in (*blocks, *ids)]).astype(np.uint32)
         places += (np.cumsum(heights) - heights).astype(np.uint32)
         table = sparse.block_diag(matrices, "csr")
-        penalty = np.repeat([SIDE_PENALTY] * len(blocks) + list(ID_PENALTY.values()), widths)
+        of_ids = ID_PENALTY | {"group": _group_penalty(rows, target)}
+        penalty = np.repeat([SIDE_PENALTY] * len(blocks) + list(of_ids.values()), widths)
         weights = _solve(table, places, parts, target, penalty[:, None]).astype(np.float32)
 
         values = table @ weights
@@ -81,6 +82,22 @@ class Ridge:
     def predict(self, rows: Rows, *fit: np.ndarray) -> np.ndarray:
         """The sum of the terms, which leaves out the user's and the item's bias."""
         return np.add.reduce(list(self.terms(rows, *fit).values()))
+
+
+def _group_penalty(rows: Rows, target: np.ndarray) -> float:
+    """Noise over the groups' variance: that is what different users' ratings of two items share."""
+    if rows.n_groups == 1:
+        return ID_PENALTY["group"]  # the one bias is an intercept
+    biases = np.bincount(rows.user, target) / (np.bincount(rows.user) + ID_PENALTY["user"])
+    visits = np.unique(rows.user.astype(np.int64) * rows.n_groups + rows.group, return_inverse=True)
+
+    def products(values: np.ndarray) -> float:
+        group, item, visit = (np.bincount(c, values) for c in (rows.group, rows.item, visits[1]))
+        return group @ group - item @ item - visit @ visit + values @ values
+
+    residuals = target - biases[rows.user]
+    variance = products(residuals) / max(products(np.ones(len(rows))), 1)
+    return float(np.clip(residuals.var() / max(variance, 1e-9), ID_PENALTY["group"], SIDE_PENALTY))
 
 
 def _solve(

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -39,3 +41,12 @@ def test_cutting_long_histories_loses_little():
     data, truth = planted.dataset("user", "item", users=30, items=200, per_user=180)
     whole, cut = (planted.error(GaussianResiduals(span=span), data, truth) for span in (300, 40))
     assert whole < cut < 1.05 * whole
+
+
+def test_naming_small_groups_that_mean_nothing_costs_next_to_nothing():
+    data, truth = planted.dataset("user", users=300, items=3000, sides=())
+    rows, ratings, test = planted.encoded(data)
+    grouped = GaussianResiduals().fit(rows, ratings).predict(test)
+    plain = replace(rows, group=0 * rows.group, n_groups=1)
+    alone = GaussianResiduals().fit(plain, ratings).predict(plain[len(data.train) :])
+    assert np.std(grouped - truth) < 1.005 * np.std(alone - truth)
