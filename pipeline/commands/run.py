@@ -1,7 +1,6 @@
 """``ratecraft run``: features, train, blend, postprocess, submission, report."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
@@ -11,6 +10,7 @@ from ratecraft.pipeline.evaluation import leaderboard
 from ratecraft.pipeline.evaluation.entry import Entry
 from ratecraft.pipeline.evaluation.history import History, Run
 from ratecraft.pipeline.execution.workers import Workers
+from ratecraft.pipeline.report.invocation import Invocation
 from ratecraft.pipeline.saved import run as saved
 from ratecraft.pipeline.settings.options import Options, Stage
 from ratecraft.pipeline.stages import out_of_fold
@@ -46,7 +46,8 @@ def run(options: Options) -> Results | None:
         if until is Stage.FEATURES:
             return None
 
-        models = train(features.problem, members_of(features, options.seed), Workers.of(options))
+        team = members_of(features, options.seed)
+        models, failures = train(features.problem, team, Workers.of(options))
         entries = [model.entry for model in models]
         if until is Stage.TRAIN:
             publish(entries, {})
@@ -57,7 +58,8 @@ def run(options: Options) -> Results | None:
             publish([*entries, *blended.entries], blended.weights)
             return None
 
-        results = Results(features, models, blended, postprocess(features, models, blended))
+        finished = postprocess(features, models, blended)
+        results = Results(features, models, blended, finished, failures)
         cache.refresh(out / out_of_fold.PATH, results.key, lambda: out_of_fold.write(results, out))
         submission = ""
         if until is not Stage.POSTPROCESS:
@@ -67,13 +69,14 @@ def run(options: Options) -> Results | None:
             )
         scored = publish(results.entries, blended.weights, submission)
         if until is Stage.REPORT:
-            key = digest(results.key, scored, history.runs)
-            cache.refresh(out / REPORT, key, lambda: _report(results, history, scored, out))
+            invocation = Invocation.of(options)
+            key = digest(results.key, scored, history.runs, repr(invocation))
+            cache.refresh(out / REPORT, key, lambda: _report(results, history, scored, invocation))
             say(f"Report: {out / REPORT}")
         return results
 
 
-def _report(results: Results, history: History, run: Run, out: Path) -> None:
+def _report(results: Results, history: History, run: Run, invocation: Invocation) -> None:
     from ratecraft.pipeline.report import rating  # matplotlib is slow to load
 
-    rating.write(results, history, run, out)
+    rating.write(results, history, run, invocation)

@@ -1,5 +1,6 @@
-"""Entries ranked by their run's metric, each with its paired difference from the leader."""
+"""The final entry, then models, baselines and steps, each with its paired difference from it."""
 
+import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,7 +17,8 @@ PUBLISHED_NOTE = "Published scores, measured on another test set and so not comp
 TUNED_NOTE = "Tuned entries had their settings chosen on these folds, so their score is optimistic."
 VERDICTS = {"noise": "within noise", "same": "same", "worse": "worse", "better": "better"}
 NOTED = {"submission", "public", "note"}
-STAGES = ("final", "model", "blend", "postprocess")  # the order among equal scores
+GROUPS = ("final", "model", "baseline", "blend", "step")  # in the order shown
+FOLDED = 2e-4  # of the final's score: blends and steps that close to it only repeat it
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,22 @@ class Standing:
     score: Score
     behind: Estimate
     verdict: str
+
+    @property
+    def group(self) -> str:
+        return group_of(self.score)
+
+    @property
+    def is_folded(self) -> bool:
+        if self.group not in ("blend", "step") or not (final := self.run.final):
+            return False
+        return abs(self.score.value - final.value) <= FOLDED * abs(final.value)
+
+
+def group_of(score: Score) -> str:
+    if score.stage == "model":
+        return "baseline" if json.loads(score.settings).get("kind") == "mean" else "model"
+    return score.stage if score.stage in GROUPS else "step"
 
 
 def compare(history: History, run: Run, score: Score, other: Score) -> Estimate:
@@ -38,17 +56,19 @@ def compare(history: History, run: Run, score: Score, other: Score) -> Estimate:
 
 
 def rank(history: History, runs: Sequence[Run]) -> list[Standing]:
-    """The entries of runs that share a board. A repeated entry counts once, in its first run."""
+    """The entries of runs that share a board. A repeated entry counts once, in its first run.
+
+    All are measured against the leader: the best final, or the best entry where there is no final.
+    """
     entries: dict[tuple, tuple[Run, Score]] = {}
     for run in runs:
         for score in run.scores:
             entries.setdefault(score.identity, (run, score))
     sign = runs[0].scored_by.sign
-    ordered = sorted(
-        entries.values(),
-        key=lambda each: (sign * float(f"{each[1].value:.10g}"), STAGES.index(each[1].stage)),
-    )
-    leader, standings = ordered[0][1], []
+    ordered = sorted(entries.values(), key=lambda each: sign * float(f"{each[1].value:.10g}"))
+    leader = next((score for _, score in ordered if score.stage == "final"), ordered[0][1])
+    ordered.sort(key=lambda each: GROUPS.index(group_of(each[1])))
+    standings = []
     for run, score in ordered:
         behind = compare(history, run, score, leader)
         verdict = VERDICTS[behind.verdict]
@@ -67,11 +87,31 @@ def other_finals(history: History, run: Run) -> list[tuple[Run, Score, Estimate]
     ]
 
 
+def previous(history: History, run: Run) -> tuple[Run, Estimate] | None:
+    """The latest other run on this data, with how much worse this run's final is.
+
+    On other folds, only the expected scores compare, and there is no margin.
+    """
+    for other in reversed(history.runs):
+        if not (run.final and other.final) or other.number == run.number:
+            continue
+        if other.board == run.board:
+            return other, compare(history, run, run.final, other.final)
+        behind = run.scored_by.sign * (run.final.expected - other.final.expected)
+        if (other.checksum, other.metric) == (run.checksum, run.metric) and not math.isnan(behind):
+            return other, Estimate(behind, math.nan)
+    return None
+
+
 def progress(history: History, run: Run) -> list[str]:
     """Whether the change helped: a sentence on the latest other run, and one on the best."""
     others = other_finals(history, run)
     if not others:
-        return []
+        return [
+            f"Run {other.number} ({other.preset}) had other folds, so only the expected scores "
+            f"compare: this run {judged(change)}"
+            for other, change in filter(None, [previous(history, run)])
+        ]
     best = max(others, key=lambda each: each[2].value)
     chosen = {"latest": others[0]} | ({} if best is others[0] else {"best": best})
     changed = differences.of_run(run, others[0][0])
@@ -116,7 +156,8 @@ def table(standings: Sequence[Standing]) -> pd.DataFrame:
     frame = pd.DataFrame(
         _columns(each.run, each.score)
         | {"difference": each.behind.value, "low": each.behind.low, "high": each.behind.high}
-        | {"verdict": each.verdict, "run": each.run.number, "preset": each.run.preset}
+        | {"verdict": each.verdict, "baseline": each.group == "baseline"}
+        | {"run": each.run.number, "preset": each.run.preset}
         | {fact: getattr(each.run, fact) for fact in facts}
         | {"settings": each.score.settings, "differs_in": _differences(each, standings)}
         | (each.run.model_dump(include=NOTED) if each.score.stage == "final" else {})
@@ -133,7 +174,9 @@ def _columns(run: Run, score: Score) -> dict[str, object]:
 
 
 def show(standings: Sequence[Standing], across_runs: bool = False) -> None:
-    run, scores = standings[0].run, [each.score for each in standings]
+    shown = [each for each in standings if not each.is_folded]
+    run, scores = standings[0].run, [each.score for each in shown]
+    leader = next(each for each in standings if each.verdict == "leader")
     metric, lead = run.scored_by, [] if across_runs else expectation(run)
     say("", *lead, f"{run.data}: {metric.title} on {run.validation}")
     if run.synthetic:
@@ -141,23 +184,37 @@ def show(standings: Sequence[Standing], across_runs: bool = False) -> None:
     wording.show(
         {
             "Entry": [score.model + " (tuned)" * score.tuned for score in scores],
-            "Run": [str(each.run.number) * across_runs for each in standings],
+            "Kind": [each.group * (each.group != "final") for each in shown],
+            "Run": [str(each.run.number) * across_runs for each in shown],
             metric.heading: [wording.score(score.value) for score in scores],
             "Fold SD": [wording.score(score.fold_sd) for score in scores],
             "Expected": [wording.score(score.expected) * across_runs for score in scores],
             "Test": [wording.score(score.test_value) for score in scores],
-            "Behind (95%)": [margin_text(each) for each in standings],
-            "Verdict": [each.verdict for each in standings],
+            f"Behind {leader.score.model} (95%)": [margin_text(each) for each in shown],
+            "Verdict": [each.verdict * (each is not leader) for each in shown],
             "Weight": ["" if math.isnan(s.weight) else f"{s.weight:.2f}" for s in scores],
             "Time": [wording.duration(score.seconds) for score in scores],
-            "Differs in": [_differences(each, standings) * across_runs for each in standings],
+            "Differs in": [_differences(each, standings) * across_runs for each in shown],
         },
-        left=("Entry", "Verdict", "Differs in"),
+        left=("Entry", "Kind", "Verdict", "Differs in"),
     )
-    if any(score.tuned for score in scores):
-        say(TUNED_NOTE)
+    say(*footnotes(standings, across_runs))
     if published := run.published_scores.items():
         say(f"{PUBLISHED_NOTE}:", *(f"  {rmse:.3f}  {who}" for who, rmse in published))
+
+
+def footnotes(standings: Sequence[Standing], across_runs: bool = False) -> list[str]:
+    lines = [TUNED_NOTE] * any(each.score.tuned for each in standings)
+    if folded := dict.fromkeys(each.score.model for each in standings if each.is_folded):
+        lines.append(f"In the CSV only, as they score like final: {', '.join(folded)}.")
+    weights = [each.score.weight for each in standings if not math.isnan(each.score.weight)]
+    total = sum(round(weight, 2) for weight in weights)
+    if weights and not across_runs and abs(total - 1) > 0.005:
+        lines.append(
+            f"The weights add to {total:.2f}. They need not add to 1, since each scales its "
+            "model's distance from the mean rating."
+        )
+    return lines
 
 
 def synthetic_note(run: Run) -> str:
@@ -171,7 +228,7 @@ def margin_text(standing: Standing) -> str:
     behind = standing.behind
     if standing.verdict in ("leader", "same"):
         return ""
-    return f"{behind.value:.4f}" + ("" if math.isnan(behind.margin) else f" ±{behind.margin:.4f}")
+    return f"{behind.value:z.4f}" + ("" if math.isnan(behind.margin) else f" ±{behind.margin:.4f}")
 
 
 def _differences(standing: Standing, standings: Sequence[Standing]) -> str:

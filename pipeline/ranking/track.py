@@ -29,7 +29,7 @@ def run(options: Options, top: int = 10, relevant: float | None = None) -> pd.Da
         competition, folds = features.competition, features.problem.folds
         threshold = relevance_threshold(competition.data, relevant)
         catalogue = Catalogue.learn(competition.data)
-        models = train(features.problem, members_of(features, options.seed), workers)
+        models, _ = train(features.problem, members_of(features, options.seed), workers)
         say(in_brief(features, [model.entry for model in models]))
         validated, for_test = ordering.combine(features.problem, models)
 

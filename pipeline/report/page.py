@@ -1,5 +1,6 @@
 """report.html: a part for the rating run and a part for the ranking track, whichever have run."""
 
+import re
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,6 +12,13 @@ from ratecraft.pipeline.store import files
 from ratecraft.pipeline.store.cache import Cache
 from ratecraft.pipeline.store.outputs import REPORT
 from ratecraft.pipeline.terminal import printable
+
+
+def _setting(value: object) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(_setting, value)) or "none"
+    return f"{value:.4g}" if isinstance(value, float) else printable(str(value))
+
 
 _templates = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
@@ -26,6 +34,7 @@ _templates.filters |= {
     "share": wording.share,
     "count": "{:,}".format,
     "printable": printable,
+    "setting": _setting,
 }
 _templates.tests["known"] = pd.notna
 
@@ -37,5 +46,11 @@ def write(
     cache = Cache(out)
     html = _templates.get_template(f"{part}.html").render(name=name, synthetic=synthetic, **content)
     cache.put(f"report/{part}", {"name": name, "html": html})
-    parts = {each: cache.get(f"report/{each}") for each in ("rating", "ranking")}
-    files.write(out / REPORT, _templates.get_template("page.html").render(parts))
+    done = [each for key in ("rating", "ranking") if (each := cache.get(f"report/{key}"))]
+    body = "".join(each["html"] for each in done)
+    contents = re.findall(r'<section id="(\w+)">\s*<h2>(.*?)</h2>', body)
+    top, opening, rest = body.partition("<section")
+    whole = _templates.get_template("page.html").render(
+        name=done[0]["name"], top=top, contents=contents, sections=opening + rest
+    )
+    files.write(out / REPORT, whole)

@@ -2,7 +2,8 @@
 
 import io
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from itertools import cycle
 
 import matplotlib
 import numpy as np
@@ -10,10 +11,19 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
+from scipy.optimize import isotonic_regression
 
 ACCENT = "#2f6fd6"
-PALETTE = (ACCENT, "#e08a1e", "#2a9d73", "#d1495b", "#8b62c9", "#1fa6bd", "#a07850", "#d672b5")
-DASHES = ("solid", "dashed", "dotted")
+# Colour, dashes and marker. Each differs in all three, and the second shows through the first.
+STROKES = (
+    (ACCENT, "solid", "o"),
+    ("#d1495b", "dashed", "x"),
+    ("#1f8f68", "dashdot", "s"),
+    ("#c97a12", "dotted", "^"),
+    ("#8b62c9", (0, (6, 2)), "D"),
+    ("#1590a8", (0, (3, 1, 1, 1, 1, 1)), "v"),
+)
+LABEL_GAP = 0.085  # of the plot's height
 # Stand-ins for the page's own colours, which follow the reader's light or dark setting.
 THEMED = {"#000001": "var(--muted)", "#000002": "var(--rule)"}
 MUTED, RULE = THEMED
@@ -38,21 +48,41 @@ STYLE: dict = {
 Line = tuple[np.ndarray, np.ndarray]
 
 
-def stroke(position: int) -> tuple[str, str]:
-    """The colour and dashes of a chart's line, for its legend too."""
-    return PALETTE[position % len(PALETTE)], DASHES[position // len(PALETTE) % len(DASHES)]
+def compared(lines: Mapping[str, Line], across: str, up: str) -> Markup:
+    """Each line has its name at its end, moved up or down where the ends are close."""
 
-
-def compared(lines: Sequence[Line], across: str, up: str) -> Markup:
     def draw(axes: Axes) -> None:
-        for position, line in enumerate(lines):
-            colour, dashes = stroke(position)
-            axes.plot(*line, color=colour, linestyle=dashes, marker="o", markersize=3)
+        for line, (colour, dashes, marker) in zip(lines.values(), cycle(STROKES)):
+            axes.plot(*line, color=colour, ls=dashes, lw=1.4, marker=marker, ms=5, mfc="none")
+        low, high = axes.get_ylim()
+        ends = np.array([(values[-1] - low) / (high - low) for _, values in lines.values()])
+        gaps = LABEL_GAP * np.arange(len(ends))
+        heights = isotonic_regression(np.sort(ends) - gaps).x.clip(0, 1 - gaps[-1]) + gaps
+        places = heights[np.argsort(np.argsort(ends))]
+        for name, drawn, place in zip(lines, axes.lines, places, strict=True):
+            colour = drawn.get_color()
+            leader = {
+                "arrowstyle": "-",
+                "color": colour,
+                "lw": 0.6,
+                "relpos": (0, 0.5),
+                "shrinkB": 4,
+            }
+            end, at = drawn.get_xydata()[-1], (1.06, place)
+            axes.annotate(
+                name,
+                end,
+                at,
+                textcoords="axes fraction",
+                color=colour,
+                va="center",
+                arrowprops=leader,
+            )
 
-    return _chart(draw, across, up, whole_steps=True)
+    return _chart(draw, across, up, whole_steps=True, labelled=True)
 
 
-def learning(curves: Sequence[Sequence[float]]) -> Markup:
+def learning(curves: Sequence[Sequence[float]], across: str, up: str) -> Markup:
     """A line per fold. The first steps may run off the top, so that the rest can be read."""
 
     def draw(axes: Axes) -> None:
@@ -62,7 +92,7 @@ def learning(curves: Sequence[Sequence[float]]) -> Markup:
         if margin := 0.08 * np.ptp(settled):
             axes.set_ylim(settled.min() - margin, settled.max() + margin)
 
-    return _chart(draw, "Epoch, sweep or tree", "Error", whole_steps=True)
+    return _chart(draw, across, up, whole_steps=True)
 
 
 def calibration(predicted: np.ndarray, actual: np.ndarray) -> Markup:
@@ -79,13 +109,20 @@ def residuals(errors: np.ndarray) -> Markup:
         counts, edges = np.histogram(errors, 41, (-reach, reach))
         axes.stairs(100 * counts / len(errors), edges, fill=True, color=ACCENT, alpha=0.8)
 
-    return _chart(draw, "Rating less prediction", "Rows, %")
+    return _chart(draw, "Prediction less rating", "Rows, %")
 
 
-def _chart(draw: Callable[[Axes], None], across: str, up: str, whole_steps: bool = False) -> Markup:
+def _chart(
+    draw: Callable[[Axes], None],
+    across: str,
+    up: str,
+    whole_steps: bool = False,
+    labelled: bool = False,
+) -> Markup:
     with matplotlib.rc_context(STYLE):
-        figure = Figure(figsize=(4.0, 2.7))
-        axes = figure.add_axes((0.17, 0.17, 0.8, 0.79), xlabel=across, ylabel=up)
+        figure = Figure(figsize=(4.9, 2.9) if labelled else (4.0, 2.7))
+        left, width = (0.125, 0.49) if labelled else (0.18, 0.79)
+        axes = figure.add_axes((left, 0.17, width, 0.79), xlabel=across, ylabel=up)
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=whole_steps, steps=[1, 2, 5, 10]))
         axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         draw(axes)

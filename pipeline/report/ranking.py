@@ -8,6 +8,31 @@ from ratecraft.pipeline.report import page, plots
 
 CURVES = {"mrr": "MRR", "map": "MAP", "kendall_tau": "Kendall tau"}
 TITLES = CURVES | {"ndcg": "NDCG"}
+FILES = {
+    "recommendations.csv": "a list for every user",
+    "recommendations.new_user.csv": "the list for anyone else",
+    "ordering.csv": "a score for each test row, to sort each user's items by",
+}
+MODELS = {
+    "final": "What the files hold",
+    "pairwise_svd_svm": "The paper's model: Pairwise-SVD with Rank-SVM",
+    "pairwise_svd": "The paper's model without Rank-SVM",
+    "pairwise_unrated_svm": "The paper's model on pairs of liked and unrated items",
+    "user_cf_sum": "Similar users' ratings, summed: favours popular items",
+    "item_cf_sum": "Ratings of similar items, summed: favours popular items",
+    "user_cf_mean": "Similar users' ratings, averaged: predicts the rating",
+    "item_cf_mean": "Ratings of similar items, averaged: predicts the rating",
+    "ease": "A linear model from item to item",
+    "most_liked": "Baseline: the same list for everyone",
+}
+PAPER = (
+    "pairwise_svd_svm",
+    "pairwise_svd",
+    "user_cf_sum",
+    "item_cf_sum",
+    "user_cf_mean",
+    "item_cf_mean",
+)
 
 
 def write(out: Path, name: str, synthetic: bool) -> None:
@@ -15,15 +40,22 @@ def write(out: Path, name: str, synthetic: bool) -> None:
     metrics = [column for column in wide if column in CURVES or "@" in column]
     facts = wide.drop(columns=metrics).iloc[0].dropna()  # how it was scored: the same for all
     curves = pd.read_csv(out / "reports" / "ranking_curves.csv").dropna(subset="value")
-    models = sorted(curves["model"].unique(), key=lambda model: model != "final")
     charts = []
     for metric, title in CURVES.items():
         own = curves[curves["metric"] == metric]
         if len(own):
-            table = own.pivot(index="model", columns="length", values="value").reindex(models)
-            lines = [(table.columns.to_numpy(), values) for values in table.to_numpy()]
-            chart = plots.compared(lines, "List length", title)
-            charts.append({"title": title, "svg": chart, "table": table.dropna(how="all")})
+            table = own.pivot(index="model", columns="length", values="value")
+            table = table.loc[own["model"].unique()]
+            ours = [model for model in table.index if model not in PAPER]
+            paper = [model for model in PAPER if model in table.index]
+            charts.append(
+                {
+                    "title": title,
+                    "table": table,
+                    "ours": _plot(table.loc[ours], title),
+                    "paper": _plot(table.loc[paper], title),
+                }
+            )
     page.write(
         out,
         "ranking",
@@ -32,8 +64,18 @@ def write(out: Path, name: str, synthetic: bool) -> None:
         scores=wide[metrics].rename(columns=_title),
         facts=facts.rename(_title),
         charts=charts,
-        legend={model: plots.stroke(position) for position, model in enumerate(models)},
+        about=MODELS,
+        files={file: what for file, what in FILES.items() if _has_rows(out / "submissions" / file)},
     )
+
+
+def _plot(table: pd.DataFrame, title: str) -> str:
+    lines = {str(model): (row.index.to_numpy(), row.to_numpy()) for model, row in table.iterrows()}
+    return plots.compared(lines, "List length", title) if lines else ""
+
+
+def _has_rows(path: Path) -> bool:
+    return path.exists() and not pd.read_csv(path, nrows=1).empty
 
 
 def _title(column: str) -> str:

@@ -1,22 +1,26 @@
 """The rating run's part of the report."""
 
+import json
 import math
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ratecraft.pipeline.evaluation import leaderboard
+from ratecraft.pipeline.evaluation import differences, leaderboard
 from ratecraft.pipeline.evaluation.history import History, Run
 from ratecraft.pipeline.evaluation.leaderboard import Standing
-from ratecraft.pipeline.report import effects, page, plots, summary
+from ratecraft.pipeline.report import curves, effects, headline, page, plots
+from ratecraft.pipeline.report.advice import Adviser
 from ratecraft.pipeline.report.diagnostics import Diagnostics
 from ratecraft.pipeline.report.importance import importance
+from ratecraft.pipeline.report.invocation import Invocation
+from ratecraft.pipeline.report.segments import Segments
 from ratecraft.pipeline.stages.results import Results
 from ratecraft.pipeline.validation.folds import new_share
 
 MOST_OTHER_RUNS = 10
+TICK_GAP = 24  # percent of the axis
 STEPS = {
     "clipped": "Clipped to the rating scale",
     "minmax_published": "The min/max rule, as published",
@@ -24,14 +28,15 @@ STEPS = {
 }
 
 
-def write(results: Results, history: History, run: Run, out: Path) -> None:
-    diagnostics, weights = Diagnostics(results), results.blended.weights
-    segments, standings = diagnostics.segments(), leaderboard.rank(history, [run])
+def write(results: Results, history: History, run: Run, invocation: Invocation) -> None:
+    diagnostics, weights, out = Diagnostics(results), results.blended.weights, invocation.out
+    segments, standings = Segments(diagnostics), leaderboard.rank(history, [run])
+    kinds, shown = segments.kinds(), [each for each in standings if not each.is_folded]
     learners = [
         m.name for m in results.models if not m.member.is_baseline or weights.get(m.name, 0) > 0.01
     ]
     learners.sort(key=lambda name: -weights.get(name, 0))
-    place, ticks = _axis(standings)
+    place, ticks = _axis(shown)
     page.write(
         out,
         "rating",
@@ -39,24 +44,35 @@ def write(results: Results, history: History, run: Run, out: Path) -> None:
         run.synthetic,
         run=run,
         final=run.final,
+        metric=run.scored_by,
         notes=leaderboard,
-        spread=float(diagnostics.ratings.std()),
-        headline=leaderboard.expectation(run) + summary.headline(results, history, run),
-        advice=summary.advice(results, history, run, segments),
-        standings=standings,
+        headline=headline.sentences(history, run),
+        gains=headline.gains(history, run),
+        failures=results.failures,
+        advice=Adviser(results, history, run, invocation, kinds).steps(),
+        standings=shown,
+        footnotes=leaderboard.footnotes(standings),
+        settings={each.score.model: json.loads(each.score.settings) for each in shown},
         place=place,
         ticks=ticks,
         others=leaderboard.other_finals(history, run)[:MOST_OTHER_RUNS],
+        differences=differences.of_run,
         weights={name: weights.get(name, 0.0) for name in learners},
         correlations=diagnostics.correlations(learners) if len(learners) > 1 else None,
-        curves={m.name: plots.learning(m.curves) for m in results.models if m.curves},
+        curves={
+            model.name: plots.learning(model.curves, *curves.of(model)[:2])
+            for model in results.models
+            if model.curves
+        },
         calibration=plots.calibration(*diagnostics.calibration()),
         residuals=plots.residuals(diagnostics.errors),
         errors=np.quantile(np.abs(diagnostics.errors), [0.5, 0.9]),
-        bias=-float(diagnostics.errors.mean()),
-        segments=segments,
+        bias=float(diagnostics.errors.mean()),
+        segments=kinds,
+        costliest=segments.costliest(),
+        sampled=len(diagnostics.chosen),
         steps=_steps(results, history, run, diagnostics),
-        effects=effects.effects(results),
+        effects=effects.effects(results.features),
         importance=importance(results),
         decimals=max(2 - math.floor(math.log10(np.ptp(results.problem.scale) / 2 or 1)), 0),
         problem=results.problem,
@@ -76,14 +92,18 @@ def _axis(standings: Sequence[Standing]) -> tuple[Callable[[float], float], list
     ends = [
         end for each in standings for end in (each.behind.low, each.behind.value, each.behind.high)
     ]
-    low, high = min(np.nanmin(ends), -unit / 4), max(np.nanmax(ends), 10 * unit)
+    low, high = np.nanmin([*ends, -unit / 4]), np.nanmax([*ends, 10 * unit])
     start, stop = math.asinh(2 * low / unit), math.asinh(2 * high / unit)
 
     def place(value: float) -> float:
         return round(100 * (math.asinh(2 * value / unit) - start) / (stop - start), 1)
 
-    powers = unit * 10.0 ** np.arange(5)
-    return place, [0.0, *powers[powers <= high]]
+    ticks = [0.0]
+    for power in unit * 10.0 ** np.arange(6):
+        for tick in (power, -power):
+            if low <= tick <= high and min(abs(place(tick) - place(t)) for t in ticks) > TICK_GAP:
+                ticks.append(tick)
+    return place, ticks
 
 
 def _steps(

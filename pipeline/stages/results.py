@@ -19,6 +19,7 @@ class Results:
     models: tuple[Trained, ...]
     blended: Blended
     postprocessed: Postprocessed
+    failures: dict[str, str]  # the models that were left out, and why
 
     @property
     def problem(self) -> Problem:
@@ -33,7 +34,7 @@ class Results:
     def key(self) -> str:
         """A digest of all of it."""
         members = [model.member.key for model in self.models]
-        return digest(self.features, self.entries, members, code.product())
+        return digest(self.features, self.entries, members, self.failures, code.product())
 
     def entry(self, name: str) -> Entry:
         return next(entry for entry in self.entries if entry.name == name)

@@ -49,10 +49,12 @@ def members_of(features: Features, seed: int) -> list[Member]:
     return [members.build(name, spec, setup) for name, spec in specs.items()]
 
 
-def train(problem: Problem, team: Sequence[Member], workers: Workers) -> tuple[Trained, ...]:
+def train(
+    problem: Problem, team: Sequence[Member], workers: Workers
+) -> tuple[tuple[Trained, ...], dict[str, str]]:
     """Fit each member on each fold, and then for the test rows, reusing what is cached.
 
-    A member that fails is named and left out, as long as more than the baselines remain.
+    A member that fails is returned apart, with the reason, as long as more than baselines remain.
     """
     keys, ours = ({sides: problem.keys(sides) for sides in (True, False)}, code.of(__name__))
 
@@ -70,17 +72,18 @@ def train(problem: Problem, team: Sequence[Member], workers: Workers) -> tuple[T
         for plan in [member.plan(problem)]
     }
     fits = workers.run([task for plan in plans.values() for task in plan.values()], problem)
-    trained, failures = [], []
+    trained, failures = [], {}
     for member, plan in plans.items():
         own = {fold: fits[task.entry] for fold, task in plan.items()}
         if failure := max(each.failure for each in own.values()):
-            failures.append(f"Model {member.name} failed ({failure}).")
+            failures[member.name] = failure
         else:
             trained.append(_gathered(member, own, problem))
+    lines = [f"Model {name} failed ({failure})." for name, failure in failures.items()]
     if failures and all(model.member.is_baseline for model in trained):
-        raise UserError(f"{' '.join(failures)} No other model is left, so try another preset.")
-    say(*(f"{failure} The others go on without it." for failure in failures))
-    return tuple(trained)
+        raise UserError(f"{' '.join(lines)} No other model is left, so try another preset.")
+    say(*(f"{line} The others go on without it." for line in lines))
+    return tuple(trained), failures
 
 
 def inputs(features: Features, models: Sequence[Trained]) -> list[Path]:
