@@ -96,7 +96,7 @@ def _fit(
     """The weights, estimates of their covariance to take the largest of, and degrees of freedom.
 
     One estimate takes a random offset for each id, and holds where few ids have an answer. The
-    others cluster the residuals by a role, and hold where ids differ in what a column means to them.
+    others cluster the residuals by a role, and hold where a column means more to some ids.
     """
     gram = (matrix.T @ matrix).astype(np.float64)
     inverse = np.linalg.inv(gram + (1 + RIDGE * len(rows)) * np.eye(len(gram)))
@@ -109,10 +109,12 @@ def _fit(
         counts = np.bincount(codes)
         ids = np.count_nonzero(counts)
         freedom[roles == role] = spare = max(ids - 1 - spent[roles == role].sum(), 1)
-        # What the columns have explained of the ids' offsets is missing from the residuals.
-        together = np.square(np.bincount(codes, left)).sum() * ids / spare - left @ left
+        # The mean product of two of an id's residuals, with what the columns took from it put back.
+        products = np.bincount(codes, left) ** 2 * ids / spare - np.bincount(codes, left**2)
+        several = counts > 1
+        offsets = products[several] / (counts * (counts - 1))[several]
         sums, scores = _sums(codes, matrix), _sums(codes, matrix, left)
-        random = random + max(together, 0) / max(counts @ (counts - 1), 1) * (sums.T @ sums)
+        random = random + max(offsets.sum(), 0) / max(several.sum(), 1) * (sums.T @ sums)
         clustered.append(scores.T @ scores)
     return weights, [inverse @ each @ inverse for each in (random, *clustered)], freedom
 

@@ -61,12 +61,18 @@ def write(out: Path, name: str, synthetic: bool) -> None:
         "ranking",
         name,
         synthetic,
-        scores=wide[metrics].rename(columns=_title),
+        scores=[wide[own].rename(columns=_title) for own in _by_length(metrics)],
         facts=facts.rename(_title),
         charts=charts,
         about=MODELS,
         files={file: what for file, what in FILES.items() if _has_rows(out / "submissions" / file)},
     )
+
+
+def _by_length(metrics: list[str]) -> list[list[str]]:
+    """The columns of a table for each length of list. Those without one go in the first."""
+    lengths = list(dict.fromkeys(name.partition("@")[2] for name in metrics if "@" in name)) or [""]
+    return [[m for m in metrics if (m.partition("@")[2] or lengths[0]) == n] for n in lengths]
 
 
 def _plot(table: pd.DataFrame, title: str) -> str:

@@ -25,13 +25,32 @@ def test_the_csv_holds_this_runs_figures_and_what_reproduces_them(tmp_path):
     by_fold = pd.Series(squares).groupby(results.problem.folds.scored).mean() ** 0.5
     assert table.rmse["ridge"] == pytest.approx(squares.mean() ** 0.5, abs=1e-6)
     assert table.fold_sd["ridge"] == pytest.approx(by_fold.std(), abs=1e-6)
-    assert table.rmse.is_monotonic_increasing
-    assert np.allclose(table.difference, table.rmse - table.rmse.min(), atol=2e-6)
+    assert np.allclose(table.difference, table.rmse - table.rmse["final"], atol=2e-6)
     assert table.verdict["global_mean"] == "worse"
     assert 0 < table.low["global_mean"] < table.difference["global_mean"]
     assert table.weight["ridge"] > 0.5
     assert json.loads(table.settings["ridge"])["alpha"] == 3
     assert "test_rmse" not in table
+
+
+def test_final_comes_first_and_is_the_measure_even_where_a_model_beats_it(tmp_path, capsys):
+    blend = '[blend]\nmethod = "mean"\nmembers = ["ridge", "global_mean"]'
+    run(tmp_path, f"{RIDGE}\ngroup_mean = false\n{blend}", head='folds = 3\nminmax = "off"')
+    table, printed = board(tmp_path), capsys.readouterr().out
+    order = ["final", "ridge", "user_mean", "item_mean", "global_mean"]
+    assert list(table.index) == [*order, "mean", "clipped"]
+    assert list(table.index[table.baseline]) == order[2:]
+    assert list(table.verdict[:2]) == ["leader", "better"]
+    rows = printed.partition("\nEntry")[2].splitlines()[1:]
+    assert [row.split()[0] for row in rows[:5]] == order
+    assert rows[2].split()[1] == "baseline"
+    assert rows[5] == "In the CSV only, as they score like final: mean, clipped."
+
+
+def test_weights_that_do_not_add_to_one_are_explained(tmp_path, capsys):
+    run(tmp_path)
+    total = board(tmp_path).weight.round(2).sum()
+    assert f"The weights add to {total:.2f}. They need not" in capsys.readouterr().out
 
 
 def test_a_change_is_judged_against_earlier_runs(tmp_path, capsys):

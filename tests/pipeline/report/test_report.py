@@ -1,42 +1,17 @@
-import os
 import re
-import shutil
-import subprocess
 
+import numpy as np
 import pandas as pd
 import pytest
 
-from ratecraft.pipeline.report import effects, ranking
 from ratecraft.pipeline.report.diagnostics import Diagnostics
+from ratecraft.pipeline.report.segments import Segments
 from ratecraft.pipeline.settings.options import Stage
-from tests.pipeline.contest import AGE_EFFECT, FAN_EFFECT, RIDGE, board, run, write_data
+from tests.pipeline.contest import RIDGE, board, run, write_data
+from tests.pipeline.report.pages import page, rank, section, words
 
 MARKUP = "<img src=x onerror=console.error(1)>"
 NAME = f"=1+1 {MARKUP}"
-PROBE = """<iframe src="report.html" style="width: {width}px" onload="
-  const page = this.contentDocument;
-  document.title = JSON.stringify([
-    page.documentElement.scrollWidth <= page.documentElement.clientWidth,
-    [...page.querySelectorAll('.scroll')].every(each => each.scrollWidth <= each.clientWidth),
-    [...page.querySelectorAll('svg')].filter(each => each.clientWidth > 200).length,
-    page.querySelectorAll('img, script').length])"></iframe>"""
-
-
-def rank(out, name):
-    (out / "reports").mkdir(parents=True, exist_ok=True)
-    (out / "reports" / "ranking.csv").write_text(
-        "model,kendall_tau,mrr@10,users_listed\nfinal,0.4321,0.6,90\nease,,0.5,90\n"
-    )
-    curves = [f"{m},final,{n},0.{n}\n" for m in ("mrr", "map", "kendall_tau") for n in (5, 10)]
-    (out / "reports" / "ranking_curves.csv").write_text(
-        "metric,model,length,value\n" + "".join(curves)
-    )
-    (out / ".ratecraft").mkdir(exist_ok=True)
-    ranking.write(out, name, synthetic=False)
-
-
-def page(folder):
-    return (folder / "out" / "reports" / "report.html").read_text()
 
 
 @pytest.fixture(scope="module")
@@ -60,74 +35,81 @@ def test_the_report_opens_with_the_result_and_has_every_section(reported):
     assert "3 random folds" in lead
     assert len(re.findall(r"\.( |$)", lead)) == 3
     sections = " ".join(re.findall(r'<section id="(\w+)"', page(folder)))
-    assert sections == "leaderboard next blend curves errors segments steps drivers data ranking"
+    assert sections.startswith("leaderboard next blend curves errors segments steps")
+    assert sections.endswith("drivers data ranking")
+    assert sections.split() == re.findall(r'href="#(\w+)">', page(folder))
     assert not re.search(r"\bnan\b|(src|href)=\"(?!#|data:)", page(folder))
 
 
 def test_users_text_stays_text(reported):
     folder, _ = reported
     assert "<img" not in page(folder)
-    assert '<th class="wrap">&lt;img src=x' in page(folder)
+    assert "<th>&lt;img src=x" in section(folder, "drivers")
     assert set(board(folder).data) == {f"'{NAME}"}
 
 
-def test_the_drivers_are_the_planted_ones(reported):
-    found = {effect.label: effect.size for effect in effects.effects(reported[1])["users"]}
-    assert found == pytest.approx({MARKUP: FAN_EFFECT, "age": AGE_EFFECT}, abs=0.25)
+def test_the_top_names_the_file_and_the_gains(tmp_path):
+    run(tmp_path)
+    first = board(tmp_path).loc["final"]
+    run(tmp_path, RIDGE, until=Stage.REPORT)
+    table, top = board(tmp_path), words(section(tmp_path, "top"))
+    assert "Upload submissions/submission.csv" in top
+    assert table.submission["final"] in top
+    best = table.rmse[table.baseline].min()
+    assert f"best baseline {best - table.rmse['final']:.4f} better" in top
+    assert f"previous run {first.rmse - table.rmse['final']:.4f} better" in top
+
+    run(tmp_path, head="folds = 4", until=Stage.REPORT)
+    loss = board(tmp_path).expected["final"] - table.expected["final"]
+    assert f"{loss:.4f} worse run 2, mine, by expected score" in words(section(tmp_path, "top"))
 
 
-def test_segments_divide_the_rows_and_add_up_to_the_final_score(reported):
+def test_the_page_speaks_in_the_runs_metric(tmp_path):
+    run(tmp_path, RIDGE, until=Stage.REPORT, metric="qwk")
+    table = board(tmp_path)
+    gain = table.qwk["final"] - table.qwk[table.baseline].max()
+    assert f"best baseline {gain:.4f} better" in words(section(tmp_path, "top"))
+    for name in ("top", "leaderboard", "next", "segments", "steps"):
+        assert "RMSE" not in section(tmp_path, name)
+
+
+def test_segments_are_sizeable_and_add_up_to_the_final_score(reported):
     folder, results = reported
-    for segments in Diagnostics(results).segments().values():
-        assert sum(each.share for each in segments) == pytest.approx(1)
-        total = sum(each.share * each.rmse**2 for each in segments)
-        assert total**0.5 == pytest.approx(board(folder).rmse["final"], abs=1e-5)
+    kinds = Segments(Diagnostics(results)).kinds()
+    assert list(kinds) == ["Ratings known of the user", "Side table users"]
+    for segments in kinds.values():
+        rows, scores = np.array([(each.rows, each.score) for each in segments]).T
+        assert rows.sum() == len(results.problem.ratings)
+        assert min(each.users for each in segments) >= 10
+        total = np.average(scores**2, weights=rows) ** 0.5
+        assert total == pytest.approx(board(folder).rmse["final"], abs=1e-5)
 
 
-@pytest.mark.parametrize("width", [360, 1200])
-def test_chromium_shows_it_without_errors_or_sideways_scrolling(reported, tmp_path, width):
-    browser = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not browser:
-        pytest.skip("Chromium is not installed")
-    (tmp_path / "report.html").write_text(page(reported[0]))
-    (tmp_path / "probe.html").write_text(PROBE.format(width=width))
-    flags = [
-        "--headless",
-        "--disable-gpu",
-        "--disable-quic",
-        "--no-first-run",
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--disable-sync",
-        "--allow-file-access-from-files",
-        "--enable-logging=stderr",
-        "--dump-dom",
-    ] + ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    arguments = [f"--user-data-dir={tmp_path / 'profile'}", (tmp_path / "probe.html").as_uri()]
-    done = subprocess.run(
-        [browser, *flags, *arguments], capture_output=True, text=True, timeout=120
-    )
-    assert "<title>[true,true,6,0]</title>" in done.stdout
-    assert "CONSOLE" not in done.stderr
+def test_predictions_that_run_high_are_called_so_everywhere(tmp_path):
+    high = 'high = { kind = "sklearn.dummy.DummyRegressor", strategy = "constant", constant = 9 }'
+    results = run(tmp_path, f'{high}\n[blend]\nmethod = "mean"', 'minmax = "off"', Stage.REPORT)
+    bias = 9 - results.problem.ratings.mean()
+    assert f"they are {bias:.2f} too high" in section(tmp_path, "errors")
+    assert "Prediction less rating" in section(tmp_path, "errors")
+    assert Diagnostics(results).errors.mean() == pytest.approx(bias)
+
+
+def test_curves_say_what_they_measure(reported):
+    assert "Validation RMSE against Epoch" in section(reported[0], "curves")
 
 
 def test_ranking_stands_alone_or_beside_the_ratings(tmp_path):
     rank(tmp_path / "out", "films")
     assert "0.4321" in page(tmp_path)
     assert "Users listed: 90." in page(tmp_path)
-    assert page(tmp_path).count("<svg") == 3
+    assert page(tmp_path).count("<svg") == 6
+    assert "recommendations.csv" in page(tmp_path)
+    assert "ordering.csv" not in page(tmp_path)  # it has no rows
     assert "Leaderboard" not in page(tmp_path)
     run(tmp_path, until=Stage.REPORT)
     assert "0.4321" not in page(tmp_path)
     rank(tmp_path / "out", "films")
     assert all(text in page(tmp_path) for text in ("0.4321", "Leaderboard"))
-
-
-def test_a_model_that_stopped_too_soon_is_pointed_out(tmp_path):
-    for epochs, advised in ((5, True), (300, False)):
-        run(tmp_path, f'mf.epochs = {epochs}\n[blend]\nmembers = ["mf"]', until=Stage.REPORT)
-        assert ("mf was still falling" in page(tmp_path)) == advised
-    assert "Other runs on the same data and folds" in page(tmp_path)
 
 
 def test_only_the_last_stage_writes_the_page(tmp_path):

@@ -36,7 +36,7 @@ def problem():
 def train(problem, kinds, out, jobs=1):
     specs = {kind: ModelSpec(kind=kind, **planted.QUICK.get(kind, {})) for kind in kinds}
     team = [members.build(kind, spec, Setup(problem, 0)) for kind, spec in specs.items()]
-    return training.train(problem, team, Workers(Cache(out), jobs))
+    return training.train(problem, team, Workers(Cache(out), jobs))[0]
 
 
 @pytest.mark.parametrize("kind", planted.EVERY_KIND)
