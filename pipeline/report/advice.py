@@ -13,6 +13,7 @@ import tomli_w
 from ratecraft.pipeline import wording
 from ratecraft.pipeline.evaluation import leaderboard
 from ratecraft.pipeline.evaluation.history import History, Run
+from ratecraft.pipeline.evaluation.paired import NEGLIGIBLE
 from ratecraft.pipeline.reading.numbers import parse_numbers
 from ratecraft.pipeline.report import curves
 from ratecraft.pipeline.report.headline import IDLE_WEIGHT, ranked
@@ -73,7 +74,7 @@ class Adviser:
         objective, problem = self.results.features.objective, self.results.problem
         constant = np.where(problem.folds.scored >= 0, problem.ratings.mean(), np.nan)
         sign, plain = objective.metric.sign, objective.score(constant, problem.ratings)
-        return [s.model for s in ranked(self.run, "model") if sign * s.value >= sign * plain]
+        return [s.model for s in ranked(self.run, "model") if sign * (plain - s.value) < NEGLIGIBLE]
 
     def _better_run(self) -> Iterator[Step]:
         others = leaderboard.other_finals(self.history, self.run)
@@ -154,9 +155,7 @@ class Adviser:
         ]
         if numeric:
             why = "Only training rows have such a column, but its usual value for an item is known."
-            yield Step(
-                f"Make use of {_listed(numeric)}", why, command, _feature("item", numeric[0])
-            )
+            yield Step(f"Make use of {_listed(numeric)}", why, command, _feature(numeric[0]))
         elif sizeable:
             heading, worst = max(sizeable, key=lambda each: each[1].cost)
             why = (
@@ -203,9 +202,9 @@ class Adviser:
         return Step(title, why, self.invocation.command(preset=name), (name, text))
 
 
-def _feature(role: str, column: str) -> tuple[str, str]:
-    means = f'known.groupby("{role}")[{json.dumps(column, ensure_ascii=False)}].mean()'
-    return "features.py", f'def usual_value(rows, known):\n    return rows["{role}"].map({means})\n'
+def _feature(column: str) -> tuple[str, str]:
+    means = f'known.groupby("item")[{json.dumps(column, ensure_ascii=False)}].mean()'
+    return "features.py", f'def usual_value(rows, known):\n    return rows["item"].map({means})\n'
 
 
 def _listed(names: Sequence[str]) -> str:
