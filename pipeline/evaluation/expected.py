@@ -21,8 +21,9 @@ from ratecraft.pipeline.evaluation.paired import CONFIDENCE
 
 MOST_ROWS = 300_000  # to pass of either kind; more would hardly narrow the interval
 HALVING_COUNTS = (1, 4, 16, 64, 256)  # each gives a term that is halved at so many ratings
-COUNT_SPREAD, FLAG_SPREAD = 0.3, 0.3  # of the priors on the terms' coefficients
-SHARED_GAIN = 0.015  # ± as much, per e-fold of ratings: what all ids gain, so no count shows it
+COUNT_SPREAD, FLAG_SPREAD = 0.1, 0.3  # of the priors on the terms' coefficients
+CHANCE = 3  # times what a useless term explains on independent rows
+SHARED_GAIN, GAIN_SPREAD = 0.02, 0.01  # per e-fold of ratings: all ids gain it, so no count shows it
 LUCK_SPREAD = 0.05  # between clusters, where there are too few to tell
 LEAST_NOISE = 0.25  # the variance that is left to single rows, whatever the clusters seem to share
 DRIFT_SPREAD = 0.05  # of a step in time, beyond what the validated rows show
@@ -80,11 +81,12 @@ def mean_loss(
     terms = np.subtract(terms, centre, order="C")
     shift = [term.mean() for term in _terms(test)] - centre
     flag = np.arange(len(centre)) < len(validated.known) + len(validated.absent)
-    prior = np.where(flag, FLAG_SPREAD, COUNT_SPREAD) ** 2
     gram, slopes = terms.T @ terms / rows, standard @ terms / rows
 
     # Only the flags are taken out: terms in the counts would soak up the luck of a few ids.
     residuals = standard - terms[:, flag] @ np.linalg.lstsq(gram[flag][:, flag], slopes[flag])[0]
+    spread = _count_spread(gram[~flag][:, ~flag], (residuals @ terms / rows)[~flag], rows)
+    prior = np.where(flag, FLAG_SPREAD, spread) ** 2
     lucks = [_luck(*codes, residuals, terms) for codes in _clusters(validated, test)]
     noise = max(residuals.var() - sum(luck.variance * luck.share for luck in lucks), LEAST_NOISE)
 
@@ -95,9 +97,9 @@ def mean_loss(
         linear -= luck.variance * luck.excess @ luck.terms
     tilt = np.linalg.lstsq(square, linear, rcond=1e-12)[0]
 
-    gain = SHARED_GAIN * math.log(growth)
+    gain, doubt = SHARED_GAIN * math.log(growth), GAIN_SPREAD * math.log(growth)
     errors = [
-        (prior @ (shift - gram @ tilt) ** 2 + gain**2, math.inf),
+        (prior @ (shift - gram @ tilt) ** 2 + doubt**2, math.inf),
         (noise * ((1 + tilt @ gram @ tilt) / rows + 1 / len(test)), rows - 1),
     ]
     for luck in lucks:
@@ -115,6 +117,12 @@ def _terms(cases: Cases) -> Iterator[np.ndarray]:
     yield from (*(cases.known == 0), *cases.absent)
     for count in (*cases.known, *(cases.total - 1)):
         yield from (half / (half + count) for half in HALVING_COUNTS)
+
+
+def _count_spread(gram: np.ndarray, slopes: np.ndarray, rows: int) -> float:
+    """Wider than usual where the counts clearly explain more than the usual prior allows."""
+    explained = slopes @ np.linalg.lstsq(gram, slopes, rcond=1e-6)[0] - CHANCE * len(gram) / rows
+    return max(COUNT_SPREAD**2, explained / max(np.trace(gram), 1e-9)) ** 0.5
 
 
 def _clusters(validated: Cases, test: Cases) -> Iterator[tuple[np.ndarray, np.ndarray]]:
