@@ -26,6 +26,7 @@ from ratecraft.pipeline.terminal import say
 
 class Scored(NamedTuple):
     final: np.ndarray
+    ends: dict[str, np.ndarray]
     rows: Rows
     form: SubmissionForm
 
@@ -41,9 +42,8 @@ def predict(
     if not ledger.may_predict_to(to):
         raise UserError(f"{to} exists, and is not a file of predict's. Give --to another name.")
     run = saved.load(options.out)
-    final, rows, form = scored(run, asked, sides, options)
+    final, ends, rows, form = scored(run, asked, sides, options, level)
     known = run.known.of(rows)
-    ends = run.intervals.around(final, rows, known, level) if level else None
     content = form.render(final, run.objective.limits(run.scale), ends)
     ledger.note_predictions(content)
     files.write_all({to: content}, inputs=[asked, *sides])
@@ -54,7 +54,13 @@ def predict(
     )
 
 
-def scored(run: saved.SavedRun, asked: Path, sides: Sequence[Path], options: Options) -> Scored:
+def scored(
+    run: saved.SavedRun,
+    asked: Path,
+    sides: Sequence[Path],
+    options: Options,
+    level: float | None = None,
+) -> Scored:
     """The only code that is run is that of the ``preset`` and ``features`` among the options."""
     preset = presets.load(options.preset) if options.preset else None
     ratings, form = loading.read_rows(asked, run.schema)
@@ -67,7 +73,7 @@ def scored(run: saved.SavedRun, asked: Path, sides: Sequence[Path], options: Opt
         block = run.engineered.block(own, run.engineered.frames.extended(more), ratings)
         shown = replace(rows, blocks=(*rows.blocks, block))
     with saved.intact(options.out), threadpool_limits(1):
-        return Scored(run.predict(shown, preset), rows, form)
+        return Scored(*run.predict(shown, preset, level), rows, form)
 
 
 def _strangers(ratings: Ratings, encoder: Encoder) -> Iterator[str]:

@@ -41,6 +41,11 @@ class Metric:
         return 1 if self.of_mean(1.0) > self.of_mean(0.0) else -1
 
     @property
+    def needs_distribution(self) -> bool:
+        """Whether the best prediction is something other than the blend's mean rating."""
+        return self.costs is not None or self.takes == "probabilities"
+
+    @property
     def heading(self) -> str:
         return self.title[0].upper() + self.title[1:]
 

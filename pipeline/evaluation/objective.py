@@ -56,7 +56,7 @@ class Objective:
         match self.metric.takes:
             case "levels":
                 levels = np.array(self.levels)
-                return levels[np.searchsorted((levels[:-1] + levels[1:]) / 2, predictions, "right")]
+                return levels[nearest(levels, predictions)]
             case "probabilities":
                 ends = LEAST_PROBABILITY, 1 - LEAST_PROBABILITY
                 return np.clip(self.truth(predictions), *ends)
@@ -76,3 +76,8 @@ class Objective:
         """Over the rows where both are known."""
         known = np.where(np.isnan(predictions), np.nan, ratings)
         return self.metric.score(self.submitted(predictions), self.truth(known))
+
+
+def nearest(levels: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Positions among the sorted levels. Halfway counts as the higher."""
+    return np.searchsorted((levels[:-1] + levels[1:]) / 2, values, "right")

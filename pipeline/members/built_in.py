@@ -82,7 +82,9 @@ class BuiltIn(Member):
             model = model.with_ratings(problem.shown(None), problem.visible(None))
         saved = archive.pack(model.learned())
         del model
-        return Fit(held_out, _restored(self.model, saved).predict(problem.asked), saved, curve=curve)
+        return Fit(
+            held_out, _restored(self.model, saved).predict(problem.asked), saved, curve=curve
+        )
 
     def save(self, fits: tuple[archive.Packed, ...]) -> SavedMember:
         kind = self.spec.kind

@@ -27,7 +27,7 @@ class Diagnostics:
     def __init__(self, results: Results) -> None:
         self.results, self.chosen = results, results.problem.scored_sample(MOST_ROWS)
         self.ratings = results.problem.ratings[self.chosen]
-        self.predictions = results.postprocessed.final.out_of_fold[self.chosen]
+        self.predictions = results.postprocessed.estimate.out_of_fold[self.chosen]
         self.errors = self.ratings - self.predictions
 
     def calibration(self) -> tuple[np.ndarray, np.ndarray]:

@@ -17,9 +17,11 @@ from ratecraft.pipeline.evaluation.objective import Objective
 from ratecraft.pipeline.members import ORIGINS
 from ratecraft.pipeline.members.base import SavedMember, Training
 from ratecraft.pipeline.saved.intervals import Intervals
+from ratecraft.pipeline.saved.scaled_errors import ScaledErrors
 from ratecraft.pipeline.settings.preset import Preset
 from ratecraft.pipeline.stages.blend import Blend
-from ratecraft.pipeline.stages.postprocess import minmax
+from ratecraft.pipeline.stages.decision import Decision
+from ratecraft.pipeline.stages.postprocess import minmax, stacked
 from ratecraft.pipeline.stages.results import Results
 from ratecraft.pipeline.store import archive, files, migration
 from ratecraft.pipeline.validation.known_ratings import KnownRatings
@@ -40,12 +42,18 @@ class SavedRun:
     training: Training | None
     blend: Blend
     strength: float
-    intervals: Intervals
+    intervals: Intervals | ScaledErrors
     engineered: Engineered | None = None
     objective: Objective = field(default_factory=Objective)
+    decision: Decision | None = None
 
-    def predict(self, rows: Rows, preset: Preset | None = None) -> np.ndarray:
-        """``preset`` names the user's own models. No other code is ever run."""
+    def predict(
+        self, rows: Rows, preset: Preset | None = None, level: float | None = None
+    ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        """What is submitted, and with ``level`` the ``lower`` and ``upper`` ends of intervals.
+
+        ``preset`` names the user's own models. No other code is ever run.
+        """
         with sharing():
             predictions = {
                 name: ORIGINS[member.origin].predict(name, member, rows, self.training, preset)
@@ -53,7 +61,16 @@ class SavedRun:
             }
         known = self.known.of(rows)
         blended = self.blend.apply(predictions, known.segment)
-        return self.objective.submitted(minmax(blended, known, self.scale, self.strength))
+        lines = np.array([blended, *(predictions[name] for name in self.blend.used())])
+        final = minmax(blended, known, self.scale, self.strength)
+        if self.decision:
+            final = self.decision.apply(rows, lines)
+        ends = {}
+        if level:
+            read = lines if isinstance(self.intervals, Intervals) else final
+            lower, upper = self.intervals.around(read, rows, known, level).clip(*self.scale)
+            ends = {"lower": np.minimum(lower, final), "upper": np.maximum(upper, final)}
+        return self.objective.submitted(final), ends
 
 
 def save(results: Results, seed: int, out: Path) -> None:
@@ -69,9 +86,10 @@ def save(results: Results, seed: int, out: Path) -> None:
         training=Training(problem.shown(None), problem.visible(None), seed) if refits else None,
         blend=blend,
         strength=results.postprocessed.strength,
-        intervals=Intervals.learn(results),
+        intervals=Intervals.learn(features, stacked(results.models, results.blended)[0]),
         engineered=features.engineered,
         objective=features.objective,
+        decision=results.postprocessed.decision,
     )
     with files.replacing(out / PATH) as file:
         archive.dump({"format": FORMAT, "run": run}, file)

@@ -1,4 +1,4 @@
-"""The postprocess stage: clipping, and the published min/max rule."""
+"""The postprocess stage: clipping, the published min/max rule, and deciding for the metric."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,6 +7,7 @@ import numpy as np
 
 from ratecraft.pipeline.evaluation.entry import Entry
 from ratecraft.pipeline.stages.blend import Blended
+from ratecraft.pipeline.stages.decision import Decision, learn
 from ratecraft.pipeline.stages.features import Features
 from ratecraft.pipeline.stages.train import Trained
 from ratecraft.pipeline.validation.known_ratings import KnownRatings
@@ -18,11 +19,16 @@ MARGIN = 0.05  # of the scale: the published 5 points of 100
 
 @dataclass(frozen=True)
 class Postprocessed:
-    """``final`` is what is submitted: the blend, clipped and under the rule at ``strength``."""
+    """``estimate`` is the mean rating to expect: the blend, under the rule at ``strength``.
+
+    ``final`` is what is submitted. It is the same, unless the metric calls for a ``decision``.
+    """
 
     strength: float
     clipped: Entry
     rules: tuple[Entry, ...]
+    estimate: Entry
+    decision: Decision | None
     final: Entry
 
     @property
@@ -47,10 +53,22 @@ def postprocess(features: Features, models: Sequence[Trained], blended: Blended)
         parts = problem.folds.parts
         fitted = fit_strength(blend.out_of_fold, problem.ratings, known, parts, problem.scale)
         steps["fitted"] = step("minmax_fitted", *fitted)
-    seconds = sum(model.entry.seconds for model in models)
-    final = replace(steps[rule], name="final", stage="final", seconds=seconds)
-    clipped = steps.pop("off")
-    return Postprocessed(final.settings["strength"], clipped, tuple(steps.values()), final)
+    seconds, estimate = sum(model.entry.seconds for model in models), steps[rule]
+    final, decision = replace(estimate, name="final", stage="final", seconds=seconds), None
+    if (metric := features.objective.metric).needs_distribution:
+        out_of_fold, test = stacked(models, blended)
+        decision, validated = learn(problem, metric, out_of_fold)
+        test, settings = decision.apply(problem.test, test), {"metric": metric.name}
+        final = replace(final, out_of_fold=validated, test=test, settings=settings)
+    clipped, strength = steps.pop("off"), estimate.settings["strength"]
+    return Postprocessed(strength, clipped, tuple(steps.values()), estimate, decision, final)
+
+
+def stacked(models: Sequence[Trained], blended: Blended) -> tuple[np.ndarray, np.ndarray]:
+    """Out of fold, and for the test rows: a line for the blend, and one for each member in it."""
+    named = {model.name: model for model in models}
+    lines: list[Entry | Trained] = [blended.chosen, *map(named.__getitem__, blended.blend.used())]
+    return np.array([line.out_of_fold for line in lines]), np.array([line.test for line in lines])
 
 
 def minmax(

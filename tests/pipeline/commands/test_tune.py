@@ -125,3 +125,12 @@ def test_a_search_takes_choices_and_a_range_without_its_spacing(tmp_path):
     assert all(text in printed for text in ("=svd", "=lsqr", "=True", "=False"))
     assert min(map(float, re.findall(r"alpha=(\S+)", printed))) < 100
     assert tuned(tmp_path)["ridge"].settings["alpha"] < 1e5
+
+
+def test_a_search_seeks_the_highest_score_where_the_metric_says_so(tmp_path):
+    printed = tune(tmp_path, POOR, "--trials", 4, "--metric", "qwk")
+    before, best = map(float, re.search(r"QWK before.*\nridge +4 +(\S+) +(\S+)", printed).groups())
+    assert best == max(map(float, re.findall(r"trial \d: (\S+)", printed))) > before
+    options = "--out", tmp_path / "out", "--metric", "qwk", "--until", "train"
+    command("run", tmp_path / "data", "--preset", tmp_path / "out" / "tuned.toml", *options)
+    assert board(tmp_path).qwk["ridge"] == pytest.approx(best, abs=0.01)

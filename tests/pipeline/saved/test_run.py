@@ -171,4 +171,4 @@ def test_a_loaded_run_outlives_its_file(tmp_path):
     results = run(tmp_path, "mf = { rank = 2 }")
     loaded = saved.load(tmp_path / "out")
     (tmp_path / "out" / saved.PATH).unlink()
-    assert np.array_equal(loaded.predict(results.problem.test), results.entry("final").test)
+    assert np.array_equal(loaded.predict(results.problem.test)[0], results.entry("final").test)
