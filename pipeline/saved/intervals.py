@@ -48,7 +48,7 @@ class Intervals:
             problem.ratings[sample],
         )
 
-        odd = rows.pair % 2 == 1
+        odd = rows.user % 2 == 1
         middles = _middles(np.where(odd, learner.fit(~odd)[1], learner.fit(odd)[1]))
         places = _along(ratings, np.broadcast_to(levels.values[:, None], middles.shape), middles)
         unseen = [

@@ -52,8 +52,7 @@ def learn(problem: Problem, metric: Metric, predictions: np.ndarray) -> tuple[De
         tallies, scored = levels.tallies(~hidden), folds.scored == fold
         for part in np.unique(folds.parts[scored]):
             own = np.flatnonzero(scored & (folds.parts == part))
-            rows = levels.known.rows[own]
-            validated[own] = fitted(part).apply(rows, predictions[:, own], tallies)
+            validated[own] = fitted(part).apply(problem.train[own], predictions[:, own], tallies)
     return fitted(-1), validated
 
 
@@ -64,7 +63,8 @@ def best_costs(metric: Metric, values: np.ndarray, chances: np.ndarray) -> np.nd
     """
     if metric.costs is None:
         return None
-    shares, tried = np.diag(chances.mean(axis=1, dtype=np.float64)), []
+    shares = np.diag(chances.mean(axis=1, dtype=np.float64))
+    tried: list[tuple[float, int, np.ndarray]] = []
     for turn in range(TURNS):
         costs = metric.costs(values, shares).astype(np.float32)
         if tried and np.array_equal(costs, tried[-1][2]):

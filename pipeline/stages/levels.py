@@ -20,11 +20,15 @@ BATCH_CELLS = 200_000  # a cell is a row at a level
 
 @dataclass(frozen=True)
 class Levels:
-    """The levels' ``values``, the training ratings as levels, and the units of the logit."""
+    """The levels' ``values``, the training ratings as levels, and the units of the logit.
+
+    The first ``tables`` blocks of any rows are side tables.
+    """
 
     values: np.ndarray
     known: Rated
     kinds: tuple[str, ...]
+    tables: int
     centre: float
     unit: float
 
@@ -35,7 +39,8 @@ class Levels:
             values = np.unique(np.quantile(ratings, np.linspace(0, 1, GRID), method="nearest"))
         rows, level = replace(problem.train, blocks=()), nearest(values, ratings).astype(np.uint8)
         known = Rated(rows, level, len(values))
-        return cls(values, known, kinds_for(rows), ratings.mean(), ratings.std() or 1.0)
+        units = ratings.mean(), ratings.std() or 1.0
+        return cls(values, known, kinds_for(rows), len(problem.rows.blocks), *units)
 
     def tallies(self, visible: np.ndarray | slice = slice(None)) -> Tallies:
         known = replace(self.known, rows=self.known.rows[visible], level=self.known.level[visible])
@@ -45,8 +50,9 @@ class Levels:
         """For one batch of rows after another."""
         values, size = self._standard(self.values), BATCH_CELLS // len(self.values)
         for batch in (slice(start, start + size) for start in range(0, len(rows), size)):
-            own = self._standard(predictions[:, batch])
-            yield Evidence.gather(values, tallies.usual, own, tallies.of(rows[batch]))
+            own, lines = rows[batch], self._standard(predictions[:, batch])
+            absent = [block.absent for block in own.blocks[: self.tables]]
+            yield Evidence.gather(values, tallies.usual, lines, tallies.of(own), absent)
 
     def learner(
         self, problem: Problem, predictions: np.ndarray, chosen: np.ndarray
@@ -56,7 +62,7 @@ class Levels:
         chosen = chosen[np.argsort(folds.scored[chosen], kind="stable")]
         for fold in np.unique(folds.scored[chosen]):
             own, tallies = chosen[folds.scored[chosen] == fold], self.tallies(~folds.hidden[fold])
-            batches += self.evidence(tallies, self.known.rows[own], predictions[:, own])
+            batches += self.evidence(tallies, problem.train[own], predictions[:, own])
         return Learner(self._standard(self.values), batches, self.known.level[chosen]), chosen
 
     def _standard(self, ratings: np.ndarray) -> np.ndarray:
