@@ -6,7 +6,18 @@ from typing import Annotated
 import joblib
 import typer
 
-from benchmarks import ablation, accuracy, expected, growth, kills, measure, plot, ranking, sweep
+from benchmarks import (
+    ablation,
+    accuracy,
+    expected,
+    growth,
+    kills,
+    measure,
+    metrics,
+    plot,
+    ranking,
+    sweep,
+)
 from benchmarks.bench import Bench
 
 SECTIONS = {
@@ -15,6 +26,7 @@ SECTIONS = {
     "movielens": accuracy.movielens,
     "jester": accuracy.jester,
     "expected": expected.expected,
+    "metrics": metrics.metrics,
     "ablation": ablation.ablation,
     **ranking.SECTIONS,
     "growth": growth.growth,

@@ -1,12 +1,13 @@
 """What every section is given, and where its rows go."""
 
+import io
 import os
 import platform
 import shutil
 import tempfile
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,9 @@ import psutil
 
 from benchmarks import datasets, measure, synthetic
 from benchmarks.datasets import Split
+from ratecraft.pipeline.commands.run import run
+from ratecraft.pipeline.settings.options import Options
+from ratecraft.pipeline.stages.results import Results
 from ratecraft.pipeline.store import files
 
 Row = dict[str, Any]
@@ -74,6 +78,7 @@ class Bench:
             "system": f"Ratecraft {preset}",
             "rmse": split.rmse(predictions),
             "out_of_fold_rmse": board.loc["final", "rmse"],
+            **board.loc["final"].filter(like="expected").to_dict(),
             "cores": self.jobs,
             **cost._asdict(),
         }
@@ -101,6 +106,14 @@ class Bench:
         if not found:
             print(f"{section}: skipped, since its real data is not there.")
         return pd.DataFrame(found)
+
+
+def run_quietly(options: Options) -> Results:
+    """In this process, which saves starting one and hands back the predictions."""
+    with redirect_stdout(io.StringIO()):
+        results = run(options)
+    assert results
+    return results
 
 
 def _markdown(table: pd.DataFrame) -> str:

@@ -1,26 +1,25 @@
-"""How often the expected score's interval holds the test score, on small splits of real data."""
+"""How often the expected score's interval holds the test score, on splits of real data."""
 
-import contextlib
-import io
 import itertools
 import zipfile
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from benchmarks import datasets
-from benchmarks.bench import Bench, Row
-from ratecraft.pipeline.commands.run import run
+from benchmarks.bench import Bench, Row, run_quietly
 from ratecraft.pipeline.evaluation import paired
-from ratecraft.pipeline.evaluation.metrics import RMSE
+from ratecraft.pipeline.evaluation.objective import Objective
 from ratecraft.pipeline.settings.options import Options, Stage
 
-RATINGS = 12_000
-REPEATS = 4
+SIZES = (6_000, 12_000, 24_000, 48_000)  # of the samples of whole users, in ratings
 FIRST_SEED = 1000
 TEST_SHARE = 0.2
+OTHER_METRICS = ("mae", "accuracy", "f1", "qwk")
 EMI_ROLES = {"User": "user", "Track": "item", "Rating": "rating"}
 EMI_SIDES = {"users.csv": 0, "words.csv": 1}  # the field that holds the user
 TIMELESS = ("random", "new users", "new items")
@@ -37,21 +36,24 @@ WAYS = {
 
 
 def expected(bench: Bench) -> Iterator[Row]:
-    """A row for each split; then, for each way and for all, the shares held and median widths."""
-    rows, seeds = [], itertools.count(FIRST_SEED)
+    """Each split by RMSE and by one other metric; then the shares held and the median widths."""
+    rows, seeds, others = [], itertools.count(FIRST_SEED), itertools.cycle(OTHER_METRICS)
     for name, ways in WAYS.items():
         if archive := bench.archive(name):
             ratings, sides = _read(archive)
-            for way in ways[:1] if bench.quick else ways * REPEATS:
+            for size, way in list(itertools.product(SIZES, ways))[: 1 if bench.quick else None]:
                 with bench.scratch() as folder:
-                    truth = _write_split(ratings, sides, way, next(seeds), folder / "data")
-                    row = _judged(folder, truth, *bench.presets("fast"))
-                rows.append({"data": archive.stem, "split": way} | row)
-                yield rows[-1]
+                    truth = _write_split(ratings, sides, way, size, next(seeds), folder / "data")
+                    for metric in ("rmse", "mae" if name == datasets.JESTER else next(others)):
+                        row = _judged(folder, truth, metric, *bench.presets("fast"))
+                        rows.append({"data": archive.stem, "split": way, "metric": metric} | row)
+                        yield rows[-1]
     if rows:
         table = pd.DataFrame(rows)
-        for way, own in (*table.groupby("split", sort=False), ("all", table)):
-            summary = own[["held", "held_by_sampling"]].mean().to_dict()
+        rmse, other = table[table["metric"] == "rmse"], table[table["metric"] != "rmse"]
+        for way, own in (*rmse.groupby("split", sort=False), ("all", rmse), ("all", other)):
+            summary = {"metric": "others" if own is other else "rmse"}
+            summary |= own[["held", "held_by_sampling"]].mean().to_dict()
             summary |= own[["width_ratio", "test_width_ratio"]].median().to_dict()
             yield {"data": f"{len(own)} splits", "split": way} | summary
 
@@ -72,12 +74,12 @@ def _read(archive: Path) -> tuple[pd.DataFrame, dict[str, bytes]]:
 
 
 def _write_split(
-    ratings: pd.DataFrame, sides: dict[str, bytes], way: str, seed: int, data: Path
+    ratings: pd.DataFrame, sides: dict[str, bytes], way: str, size: int, seed: int, data: Path
 ) -> pd.DataFrame:
     """Write a competition on some of the users, and return its test rows with their ratings."""
     rng = np.random.default_rng(seed)
     sizes = ratings["user"].value_counts().sample(frac=1, random_state=rng)
-    rows = ratings[ratings["user"].isin(sizes.index[sizes.cumsum() - sizes < RATINGS])]
+    rows = ratings[ratings["user"].isin(sizes.index[sizes.cumsum() - sizes < size])]
     rows = rows.sample(frac=1, random_state=rng)
     hidden = _hidden(rows, way, rng)
     data.mkdir()
@@ -105,28 +107,26 @@ def _hidden(rows: pd.DataFrame, way: str, rng: np.random.Generator) -> np.ndarra
     return new | (rng.random(len(rows)) < TEST_SHARE / 2)
 
 
-def _judged(folder: Path, truth: pd.DataFrame, preset: str) -> Row:
+def _judged(folder: Path, truth: pd.DataFrame, metric: str, preset: str) -> Row:
     """Run, and set the interval against sampling error alone: both scores' margins, by users.
 
     ``test_width_ratio`` sets it against the test score's margin only.
     """
-    options = Options(folder / "data", folder / "out", preset, jobs=1, until=Stage.POSTPROCESS)
-    with contextlib.redirect_stdout(io.StringIO()):
-        results = run(options)
-    assert results
+    options = Options(folder / "data", folder / "out", preset, until=Stage.POSTPROCESS, jobs=1)
+    results = run_quietly(replace(options, metric=metric))
     final, problem = results.postprocessed.final, results.problem
-    scored = problem.folds.scored >= 0
-    validated = _score(
+    scored, score = problem.folds.scored >= 0, partial(_score, results.features.objective)
+    validated = score(
         final.out_of_fold[scored], problem.ratings[scored], problem.train.user[scored]
     )
-    tested = _score(final.test, truth["rating"].to_numpy(), problem.test.user)
+    tested = score(final.test, truth["rating"].to_numpy(), problem.test.user)
     sampling = float(np.hypot(validated.margin, tested.margin))
     board = pd.read_csv(folder / "out" / "reports" / "leaderboard.csv", index_col="model")
     figures = board.loc["final", ["expected", "expected_low", "expected_high"]].to_dict()
     low, high = figures["expected_low"], figures["expected_high"]
     return {
-        "out_of_fold_rmse": validated.value,
-        "rmse": tested.value,
+        "out_of_fold": validated.value,
+        "test": tested.value,
         **figures,
         "held": float(low <= tested.value <= high),
         "held_by_sampling": float(abs(tested.value - validated.value) <= sampling),
@@ -135,7 +135,9 @@ def _judged(folder: Path, truth: pd.DataFrame, preset: str) -> Row:
     }
 
 
-def _score(predictions: np.ndarray, ratings: np.ndarray, users: np.ndarray) -> paired.Estimate:
+def _score(
+    objective: Objective, predictions: np.ndarray, ratings: np.ndarray, users: np.ndarray
+) -> paired.Estimate:
     codes = pd.factorize(users)[0]
-    losses = np.bincount(codes, RMSE.loss(predictions, ratings))
-    return paired.score(RMSE, losses, np.bincount(codes))
+    losses = np.bincount(codes, objective.losses(predictions, ratings))
+    return paired.score(objective.metric, losses, np.bincount(codes))

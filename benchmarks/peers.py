@@ -107,6 +107,32 @@ def lightgbm_emi(split: Split, trees: int = 2000) -> Fit:
     return _clipped(split, predictions, start)
 
 
+def lightgbm_on_means(split: Split, folds: int = 5) -> np.ndarray:
+    """Probabilities from the user's and item's out-of-fold means and counts, stopped on a fold."""
+    import lightgbm
+
+    def means(rows: pd.DataFrame, known: pd.DataFrame) -> pd.DataFrame:
+        found = {}
+        for role in ("user", "item"):
+            own = known.groupby(role)["rating"].agg(["sum", "size"]).reindex(rows[role]).fillna(0)
+            found[f"{role}_count"] = own["size"].to_numpy()
+            found[role] = ((own["sum"] + 5 * known["rating"].mean()) / (own["size"] + 5)).to_numpy()
+        return pd.DataFrame(found, rows.index)
+
+    train, labels = split.train, split.train["rating"]
+    fold = np.random.default_rng(0).integers(folds, size=len(train))
+    table = pd.concat(
+        [means(train[fold == k], train[fold != k]) for k in range(folds)]
+    ).sort_index()
+    settings = {"objective": "binary", "learning_rate": 0.03, "num_leaves": 15, "verbose": -1}
+    settings["num_threads"] = 1
+    first, rest = (lightgbm.Dataset(table[own], labels[own]) for own in (fold == 0, fold != 0))
+    stop = lightgbm.early_stopping(50, verbose=False)
+    trees = lightgbm.train(settings, rest, 2000, [first], callbacks=[stop]).best_iteration
+    model = lightgbm.train(settings, lightgbm.Dataset(table, labels), trees)
+    return np.asarray(model.predict(means(split.test, train)))
+
+
 def _myfm(
     split: Split,
     groups: list[Any],

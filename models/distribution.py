@@ -18,7 +18,7 @@ from ratecraft.features.history.tallies import Tally
 DEGREE = 5  # of the curves
 BLUR = 0.04  # of the range of levels, within which a tally speaks for neighbouring levels too
 USUAL_RATINGS = 2  # with which each tally is drawn towards all ratings
-CURVE_SPREAD, TERM_SPREAD, DOUBT_SPREAD = 0.07, 1.0, 0.2  # of the priors on the weights
+CURVE_SPREAD, TERM_SPREAD, DOUBT_SPREAD = 0.1, 1.0, 0.2  # of the priors on the weights
 CONSTANT = 5  # as a fact, which widens the prior on the curve that all rows share
 FARTHEST = 5  # standard deviations that a fact counts for
 TOLERANCE = 0.5  # standard errors from the best weights
