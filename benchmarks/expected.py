@@ -16,7 +16,7 @@ from ratecraft.pipeline.evaluation import paired
 from ratecraft.pipeline.evaluation.objective import Objective
 from ratecraft.pipeline.settings.options import Options, Stage
 
-SIZES = (6_000, 12_000, 24_000, 48_000)  # of the samples of whole users, in ratings
+SIZES = (6_000, 12_000, 30_000)  # of the samples of whole users, in ratings
 FIRST_SEED = 1000
 TEST_SHARE = 0.2
 OTHER_METRICS = ("mae", "accuracy", "f1", "qwk")

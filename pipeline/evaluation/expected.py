@@ -23,10 +23,8 @@ MOST_ROWS = 300_000  # to pass of either kind; more would hardly narrow the inte
 HALVING_COUNTS = (1, 4, 16, 64, 256)  # each gives a term that is halved at so many ratings
 COUNT_SPREAD, FLAG_SPREAD = 0.1, 0.3  # of the priors on the terms' coefficients
 CHANCE = 3  # times what a useless term explains on independent rows
-SHARED_GAIN, GAIN_SPREAD = (
-    0.02,
-    0.01,
-)  # per e-fold of ratings: all ids gain it, so no count shows it
+SHARED_GAIN = 0.02  # per e-fold of ratings: what all ids gain, so that no count shows it
+GAIN_SPREAD = 0.01
 LUCK_SPREAD = 0.05  # between clusters, where there are too few to tell
 LEAST_NOISE = 0.25  # the variance that is left to single rows, whatever the clusters seem to share
 DRIFT_SPREAD = 0.05  # of a step in time, beyond what the validated rows show

@@ -24,14 +24,19 @@ class Objective:
     levels: tuple[float, ...] = ()
 
     @classmethod
-    def of(cls, metric: Metric, ratings: np.ndarray) -> "Objective":
-        """Refuses ratings that the metric cannot score."""
+    def of(
+        cls, metric: Metric, ratings: np.ndarray, scored: np.ndarray | slice = slice(None)
+    ) -> "Objective":
+        """Refuses ratings that the metric cannot score, in all or on the ``scored`` rows."""
         if metric.takes == "numbers":
             return cls(metric.name)
         levels = np.unique(ratings[~np.isnan(ratings)])
         found = f"these have {len(levels):,}, from {levels[0]:g} to {levels[-1]:g}"
-        if len(levels) == 1:
-            raise UserError(f"{metric.heading} needs ratings that differ; all are {levels[0]:g}.")
+        if (lowest := np.nanmin(ratings[scored])) == np.nanmax(ratings[scored]):
+            raise UserError(
+                f"{metric.heading} needs ratings that differ, and all of those that it would be "
+                f"scored on are {lowest:g}."
+            )
         if metric.takes == "probabilities" and len(levels) > 2:
             raise UserError(
                 f"{metric.heading} needs ratings of two values, and {found}. Write them as 0 and "

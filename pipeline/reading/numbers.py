@@ -87,7 +87,8 @@ def read_numbers(table: Table, column: str, allow_missing: bool = False) -> np.n
     bad = ~np.isfinite(values)
     if allow_missing:
         bad &= ~is_missing(cells)
-    table.reject(bad[codes], column, "is not a finite number")
+    advice = ": write two labels as 0 and 1" if bad.sum() == len(cells) == 2 else ""
+    table.reject(bad[codes], column, f"is not a finite number{advice}")
     return values[codes]
 
 

@@ -15,6 +15,7 @@ from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.stages.features import Features
 from ratecraft.pipeline.stages.levels import Levels
 from ratecraft.pipeline.validation.known_ratings import KnownRatings
+from ratecraft.pipeline.validation.problem import Problem
 
 MOST_ROWS, MOST_CELLS = 20_000, 500_000  # to learn from
 FEWEST_NEW_ROWS = 30
@@ -35,19 +36,9 @@ class Intervals:
     @classmethod
     def learn(cls, features: Features, predictions: np.ndarray) -> "Intervals":
         problem, levels = features.problem, Levels.of(features.problem)
-        most, scored = min(MOST_ROWS, MOST_CELLS // len(levels.values)), problem.folds.scored
-        # Each further fold costs a count of all ratings, so only as many are read as it takes.
-        shuffled = np.random.default_rng(0).permutation(
-            problem.scored_sample(most * len(problem.folds))
-        )
-        sample = np.sort(shuffled[np.argsort(scored[shuffled], kind="stable")[:most]])
-        learner, sample = levels.learner(problem, predictions, sample)
-        rows, known, ratings = (
-            problem.train[sample],
-            features.known_in_fold[sample],
-            problem.ratings[sample],
-        )
-
+        learner, sample = levels.learner(problem, predictions, _sample(problem, levels))
+        rows, known = problem.train[sample], features.known_in_fold[sample]
+        ratings = problem.ratings[sample]
         odd = rows.user % 2 == 1
         middles = _middles(np.where(odd, learner.fit(~odd)[1], learner.fit(odd)[1]))
         places = _along(ratings, np.broadcast_to(levels.values[:, None], middles.shape), middles)
@@ -69,10 +60,8 @@ class Intervals:
             batches.append([_along((1 + side * share) / 2, middles, values) for side in (-1, 1)])
         ends = np.hstack(batches)
         new = np.array([known.user_count, known.item_count]) == 0
-        reach, added = (
-            (ends[1] - ends[0]) / 2,
-            ndtri((1 + level) / 2) * np.sqrt(self.unseen**2 @ new),
-        )
+        added = ndtri((1 + level) / 2) * np.sqrt(self.unseen**2 @ new)
+        reach = (ends[1] - ends[0]) / 2
         return ends + np.outer([-1, 1], np.hypot(reach, added) - reach)
 
 
@@ -84,6 +73,13 @@ def calibrated(scores: np.ndarray, level: float) -> float:
             f"{len(scores):,} validated ratings are too few for an interval of {level:g}."
         )
     return scores[rank - 1]
+
+
+def _sample(problem: Problem, levels: Levels) -> np.ndarray:
+    """From as few folds as it takes, since each one costs a count of all ratings."""
+    most = min(MOST_ROWS, MOST_CELLS // len(levels.values))
+    rows = np.random.default_rng(0).permutation(problem.scored_sample(most * len(problem.folds)))
+    return np.sort(rows[np.argsort(problem.folds.scored[rows], kind="stable")[:most]])
 
 
 def _middles(chances: np.ndarray) -> np.ndarray:

@@ -87,7 +87,6 @@ def prepare(options: Options) -> Features:
     say(*competition.notes)
     data, validation = competition.data, competition.validation
     ratings = data.train.roles["rating"].to_numpy(np.float64, copy=True)
-    objective = Objective.of(metrics.named(metric), ratings)
     encoder, rows = encode(data, ENCODINGS[preset.encoding], Cache(options.out))
     train, test = rows[: len(data.train)], rows[len(data.train) :]
     if preset.holdout:
@@ -95,6 +94,7 @@ def prepare(options: Options) -> Features:
     else:
         count = validation.folds or preset.folds
         folds = folding.make(train, test, validation.scheme, count, options.seed)
+    objective = Objective.of(metrics.named(metric), ratings, folds.scored >= 0)
     problem = Problem(rows, ratings, data.scale, folds)
     engineered = None
     if own:

@@ -37,13 +37,8 @@ def record(
     """The run, as the history now has it."""
     competition, problem = features.competition, features.problem
     train, folds, labels = problem.train, problem.folds, competition.test_ratings
-    rows = folds.scored >= 0
-    objective, metric, ratings = (
-        features.objective,
-        features.objective.metric,
-        problem.ratings[rows],
-    )
-    users, fold = train.user[rows].astype(np.intp), folds.scored[rows]
+    objective, metric, rows = features.objective, features.objective.metric, folds.scored >= 0
+    users, fold, ratings = train.user[rows], folds.scored[rows], problem.ratings[rows]
     counts, in_folds = np.bincount(users), [np.flatnonzero(fold == k) for k in range(len(folds))]
 
     def score(entry: Entry) -> Score:
@@ -70,6 +65,7 @@ def record(
         )
 
     data = checksum(competition)
+    # The default goes unnamed, so that runs recorded without a metric stay on its board.
     scoring = folds.hidden, folds.scored, *([] if metric is RMSE else [metric.name])
     run = Run(
         date=f"{datetime.now():%Y-%m-%d %H:%M}",

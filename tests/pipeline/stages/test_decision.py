@@ -163,3 +163,16 @@ def test_a_handful_of_ratings_without_a_test_file_is_enough(tmp_path, name):
     results = run(tmp_path, metric=name, until=Stage.REPORT if name == "auc" else Stage.SUBMISSION)
     assert np.isfinite(results.postprocessed.final.out_of_fold).all()
     assert np.isfinite(board(tmp_path).loc["final", name])
+
+
+def test_validated_ratings_that_are_all_alike_are_refused_where_they_give_no_score(tmp_path):
+    rows = pd.DataFrame({"user": np.arange(60) % 7, "item": np.arange(60) % 11, "time": range(60)})
+    rows["rating"] = np.where(rows.time < 5, 1, 0)
+    (tmp_path / "data").mkdir()
+    rows[:50].to_csv(tmp_path / "data" / "train.csv", index=False)
+    rows[50:].to_csv(tmp_path / "data" / "test.csv", index=False)
+    (tmp_path / "data" / "competition.toml").write_text('validation.scheme = "time"')
+    with pytest.raises(UserError, match="all of those that it would be scored on are 0"):
+        run(tmp_path, metric="auc")
+    run(tmp_path, metric="mae")
+    assert (submitted(tmp_path) == 0).all()
