@@ -24,14 +24,19 @@ class Objective:
     levels: tuple[float, ...] = ()
 
     @classmethod
-    def of(cls, metric: Metric, ratings: np.ndarray) -> "Objective":
-        """Refuses ratings that the metric cannot score."""
+    def of(
+        cls, metric: Metric, ratings: np.ndarray, scored: np.ndarray | slice = slice(None)
+    ) -> "Objective":
+        """Refuses ratings that the metric cannot score, in all or on the ``scored`` rows."""
         if metric.takes == "numbers":
             return cls(metric.name)
         levels = np.unique(ratings[~np.isnan(ratings)])
         found = f"these have {len(levels):,}, from {levels[0]:g} to {levels[-1]:g}"
-        if len(levels) == 1:
-            raise UserError(f"{metric.heading} needs ratings that differ; all are {levels[0]:g}.")
+        if (lowest := np.nanmin(ratings[scored])) == np.nanmax(ratings[scored]):
+            raise UserError(
+                f"{metric.heading} needs ratings that differ, and all of those that it would be "
+                f"scored on are {lowest:g}."
+            )
         if metric.takes == "probabilities" and len(levels) > 2:
             raise UserError(
                 f"{metric.heading} needs ratings of two values, and {found}. Write them as 0 and "
@@ -56,7 +61,7 @@ class Objective:
         match self.metric.takes:
             case "levels":
                 levels = np.array(self.levels)
-                return levels[np.searchsorted((levels[:-1] + levels[1:]) / 2, predictions, "right")]
+                return levels[nearest(levels, predictions)]
             case "probabilities":
                 ends = LEAST_PROBABILITY, 1 - LEAST_PROBABILITY
                 return np.clip(self.truth(predictions), *ends)
@@ -76,3 +81,8 @@ class Objective:
         """Over the rows where both are known."""
         known = np.where(np.isnan(predictions), np.nan, ratings)
         return self.metric.score(self.submitted(predictions), self.truth(known))
+
+
+def nearest(levels: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Positions among the sorted levels. Halfway counts as the higher."""
+    return np.searchsorted((levels[:-1] + levels[1:]) / 2, values, "right")

@@ -1,4 +1,4 @@
-"""The final entry's out-of-fold predictions as they would be submitted, on a sample of rows."""
+"""The final entry's out-of-fold predictions, on a sample of rows."""
 
 import numpy as np
 
@@ -8,13 +8,15 @@ MOST_ROWS = 500_000
 
 
 class Diagnostics:
-    """``errors`` are predictions less ratings, so that a positive one is too high."""
+    """``errors`` are those of the estimated mean rating, before any decision for the metric.
+
+    A positive one is too high.
+    """
 
     def __init__(self, results: Results) -> None:
         self.results, self.chosen = results, results.problem.scored_sample(MOST_ROWS)
-        self.objective, self.rows = results.features.objective, results.problem.train[self.chosen]
-        self.ratings = self.objective.truth(results.problem.ratings[self.chosen])
-        self.predictions = self.objective.submitted(self._out_of_fold("final"))
+        self.ratings = results.problem.ratings[self.chosen]
+        self.predictions = results.postprocessed.estimate.out_of_fold[self.chosen]
         self.errors = self.predictions - self.ratings
 
     def calibration(self) -> tuple[np.ndarray, np.ndarray]:
@@ -30,13 +32,15 @@ class Diagnostics:
 
     def correlations(self, names: list[str]) -> np.ndarray:
         """Between the errors of the named models; NaN for one whose error never varies."""
-        errors = [self._out_of_fold(n) - self.results.problem.ratings[self.chosen] for n in names]
+        errors = [self._out_of_fold(n) - self.ratings for n in names]
         with np.errstate(invalid="ignore", divide="ignore"):
             return np.atleast_2d(np.corrcoef(errors))
 
     def changed_share(self, name: str, before: str) -> float:
         """The share of predictions that a step changes."""
-        return float(np.mean(self._out_of_fold(name) != self._out_of_fold(before)))
+        submitted = self.results.features.objective.submitted
+        ours, theirs = (submitted(self._out_of_fold(each)) for each in (name, before))
+        return float(np.mean(ours != theirs))
 
     def _out_of_fold(self, name: str) -> np.ndarray:
         return self.results.entry(name).out_of_fold[self.chosen]

@@ -4,6 +4,7 @@ A user's ratings err together, and so do an item's. An effect is therefore as ce
 of users and items behind it makes it, however many ratings these have.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -145,7 +146,7 @@ def _step(features: Features, block: Block, source: str) -> tuple[float, str]:
     if values[source].dtype.kind == "M":
         period = next((name for name, seconds in PERIODS.items() if spread >= seconds), "hour")
         spread /= PERIODS[period]
-    step = 10.0 ** np.round(np.log10(spread))
+    step = 10.0 ** round(math.log10(spread))
     amount = f"{step:,.0f}" if step >= 1 else f"{step:g}"
     words = f"{amount} {period}{'s' * (amount != '1')} later" if period else f"{amount} more"
     return step / spread, f"for {words}"

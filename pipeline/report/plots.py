@@ -23,6 +23,7 @@ STROKES = (
     ("#8b62c9", (0, (6, 2)), "D"),
     ("#1590a8", (0, (3, 1, 1, 1, 1, 1)), "v"),
 )
+LEADER = {"arrowstyle": "-", "lw": 0.6, "relpos": (0, 0.5), "shrinkB": 4}
 LABEL_GAP = 0.085  # of the plot's height
 # Stand-ins for the page's own colours, which follow the reader's light or dark setting.
 THEMED = {"#000001": "var(--muted)", "#000002": "var(--rule)"}
@@ -59,25 +60,10 @@ def compared(lines: Mapping[str, Line], across: str, up: str) -> Markup:
         gaps = LABEL_GAP * np.arange(len(ends))
         heights = isotonic_regression(np.sort(ends) - gaps).x.clip(0, 1 - gaps[-1]) + gaps
         places = heights[np.argsort(np.argsort(ends))]
-        for name, drawn, place in zip(lines, axes.lines, places, strict=True):
-            colour = drawn.get_color()
-            leader = {
-                "arrowstyle": "-",
-                "color": colour,
-                "lw": 0.6,
-                "relpos": (0, 0.5),
-                "shrinkB": 4,
-            }
-            end, at = drawn.get_xydata()[-1], (1.06, place)
-            axes.annotate(
-                name,
-                end,
-                at,
-                textcoords="axes fraction",
-                color=colour,
-                va="center",
-                arrowprops=leader,
-            )
+        for (name, (x, y)), (colour, *_), place in zip(lines.items(), cycle(STROKES), places):
+            leader = LEADER | {"color": colour}
+            style: dict = {"color": colour, "va": "center", "arrowprops": leader}
+            axes.annotate(name, (x[-1], y[-1]), (1.06, place), textcoords="axes fraction", **style)
 
     return _chart(draw, across, up, whole_steps=True, labelled=True)
 

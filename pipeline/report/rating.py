@@ -25,12 +25,13 @@ STEPS = {
     "clipped": "Clipped to the rating scale",
     "minmax_published": "The min/max rule, as published",
     "minmax_fitted": "The same rule, its strength fitted out of fold",
+    "final": "Decided for the metric, from each rating's chances",
 }
 
 
 def write(results: Results, history: History, run: Run, invocation: Invocation) -> None:
     diagnostics, weights, out = Diagnostics(results), results.blended.weights, invocation.out
-    segments, standings = Segments(diagnostics), leaderboard.rank(history, [run])
+    segments, standings = Segments(results, diagnostics.chosen), leaderboard.rank(history, [run])
     kinds, shown = segments.kinds(), [each for each in standings if not each.is_folded]
     learners = [
         m.name for m in results.models if not m.member.is_baseline or weights.get(m.name, 0) > 0.01
@@ -67,6 +68,7 @@ def write(results: Results, history: History, run: Run, invocation: Invocation) 
         calibration=plots.calibration(*diagnostics.calibration()),
         residuals=plots.residuals(diagnostics.errors),
         errors=np.quantile(np.abs(diagnostics.errors), [0.5, 0.9]),
+        decided=results.postprocessed.decision is not None,
         bias=float(diagnostics.errors.mean()),
         segments=kinds,
         costliest=segments.costliest(),
@@ -109,22 +111,21 @@ def _axis(standings: Sequence[Standing]) -> tuple[Callable[[float], float], list
 def _steps(
     results: Results, history: History, run: Run, diagnostics: Diagnostics
 ) -> list[dict[str, Any]]:
-    """Each post-processing step against what it starts from: the blend, or the clipped blend."""
-    clipped, rules = results.postprocessed.clipped, results.postprocessed.rules
+    """Each post-processing step against what it starts from."""
+    done = results.postprocessed
+    pairs = [(done.clipped, results.blended.chosen), *((rule, done.clipped) for rule in done.rules)]
+    pairs += [(done.final, done.estimate)] if done.decision else []
     return [
         {
             "title": STEPS[step.name],
             "score": run.score(step.name),
-            "strength": None if step is clipped else step.settings["strength"],
+            "strength": None if step is done.clipped else step.settings.get("strength"),
             "changed": diagnostics.changed_share(step.name, before.name),
             "effect": leaderboard.compare(
                 history, run, run.score(step.name), run.score(before.name)
             ),
         }
-        for step, before in [
-            (clipped, results.blended.chosen),
-            *((rule, clipped) for rule in rules),
-        ]
+        for step, before in pairs
     ]
 
 

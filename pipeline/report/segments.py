@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ratecraft.pipeline.report.diagnostics import Diagnostics
+from ratecraft.pipeline.stages.results import Results
 
 COUNT_EDGES = (1, 2, 3, 5, 10, 30, 100, 1000)
 FEWEST_ROWS, FEWEST_USERS = 50, 10  # of a segment that stands alone
@@ -30,17 +30,22 @@ class Segment:
 
 
 class Segments:
-    def __init__(self, diagnostics: Diagnostics) -> None:
-        self.of, self.metric = diagnostics, diagnostics.objective.metric
-        self.features, self.rows = diagnostics.results.features, diagnostics.rows
-        self.losses = self.metric.loss(diagnostics.predictions, diagnostics.ratings)
+    def __init__(self, results: Results, chosen: np.ndarray) -> None:
+        """Of the ``chosen`` training rows, predicted as they would be submitted."""
+        self.features, self.rows = results.features, results.problem.train[chosen]
+        objective, self.known = self.features.objective, self.features.known_in_fold[chosen]
+        self.metric, self.ratings = (
+            objective.metric,
+            objective.truth(results.problem.ratings[chosen]),
+        )
+        self.predictions = objective.submitted(results.postprocessed.final.out_of_fold[chosen])
+        self.losses = self.metric.loss(self.predictions, self.ratings)
 
     def kinds(self) -> dict[str, list[Segment]]:
         """Under each heading, two or more sizeable segments that divide the rows between them."""
-        known = self.features.known_in_fold[self.of.chosen]
         found = {
-            "Ratings known of the user": self._by_count(known.user_count, "user"),
-            "Ratings known of the item": self._by_count(known.item_count, "item"),
+            "Ratings known of the user": self._by_count(self.known.user_count, "user"),
+            "Ratings known of the item": self._by_count(self.known.item_count, "item"),
         }
         for block in self.rows.blocks:
             if block.absent.any() and not block.absent.all():
@@ -96,8 +101,8 @@ class Segments:
             label,
             rows=int(own.sum()),
             users=self._users(own),
-            score=metric.score(self.of.predictions[own], self.of.ratings[own]),
-            bias=float(self.of.errors[own].mean()),
+            score=metric.score(self.predictions[own], self.ratings[own]),
+            bias=float(np.mean(self.predictions[own] - self.ratings[own])),
             cost=float(metric.sign * (metric.of_mean(mean) - metric.of_mean(evened))),
             is_clearly_worse=excess.sum() > CLEAR_FROM * np.linalg.norm(excess),
         )

@@ -69,13 +69,16 @@ def test_the_page_speaks_in_the_runs_metric(tmp_path):
     table = board(tmp_path)
     gain = table.qwk["final"] - table.qwk[table.baseline].max()
     assert f"best baseline {gain:.4f} better" in words(section(tmp_path, "top"))
+    assert re.search(
+        rf"Decided.*submitted.*{table.qwk['final']:.4f}", words(section(tmp_path, "steps"))
+    )
     for name in ("top", "leaderboard", "next", "segments", "steps"):
         assert "RMSE" not in section(tmp_path, name)
 
 
 def test_segments_are_sizeable_and_add_up_to_the_final_score(reported):
     folder, results = reported
-    kinds = Segments(Diagnostics(results)).kinds()
+    kinds = Segments(results, np.arange(len(results.problem.ratings))).kinds()
     assert list(kinds) == ["Ratings known of the user", "Side table users"]
     for segments in kinds.values():
         rows, scores = np.array([(each.rows, each.score) for each in segments]).T
