@@ -15,8 +15,11 @@ from ratecraft.features.encoding import derived, expansion
 from ratecraft.features.encoding.embeddings import Embeddings
 from ratecraft.features.jit import jit
 from ratecraft.features.rows import Block, Rows
+from ratecraft.models import lanes
 
 PARTS = 7
+FITS = (0,) * (PARTS + 1)  # a lane each
+MOST_SUMMED = 2**21  # ratings in one float32 sum
 SIDE_PENALTY = 100.0
 ID_PENALTY = {"group": 5.0, "item": 5.0, "user": 3.0}
 ITERATIONS = 40
@@ -108,24 +111,35 @@ def _solve(
     )[0].reshape(diagonal.shape)
 
 
-@jit
 def _totals(
     places: np.ndarray, parts: np.ndarray, values: np.ndarray, offsets: np.ndarray
 ) -> np.ndarray:
     """Add each rating's offset, and the ``values`` at all its places, to each of those places."""
-    totals, own = np.zeros(values.shape), np.empty(PARTS + 1)
+    totals, fitted = np.zeros_like(values), 1 - np.eye(PARTS + 1, dtype=np.float32)
+    for first in range(0, len(places), MOST_SUMMED):
+        some, sums = slice(first, first + MOST_SUMMED), np.zeros_like(values)
+        _add_totals(places[some], parts[some], fitted, values, offsets[some], sums)
+        totals += sums
+    return totals
+
+
+@lanes.jit
+def _add_totals(
+    places: np.ndarray,
+    parts: np.ndarray,
+    fitted: np.ndarray,
+    values: np.ndarray,
+    offsets: np.ndarray,
+    totals: np.ndarray,
+) -> None:
     for row in range(len(places)):
-        own[:] = offsets[row]
+        own = offsets[row] + lanes.zeros(FITS)
+        for table in range(places.shape[1]):
+            own += lanes.load(values, places[row, table], FITS)
+        own = own * lanes.load(fitted, parts[row], FITS)
         for table in range(places.shape[1]):
             place = places[row, table]
-            for fit in range(PARTS + 1):
-                own[fit] += values[place, fit]
-        own[parts[row]] = 0
-        for table in range(places.shape[1]):
-            place = places[row, table]
-            for fit in range(PARTS + 1):
-                totals[place, fit] += own[fit]
-    return totals.astype(np.float32)
+            lanes.store(totals, place, lanes.load(totals, place, FITS) + own)
 
 
 @dataclass(frozen=True)
@@ -146,8 +160,10 @@ class ItemRegression:
         _, first, user = np.unique(rows.user, return_index=True, return_inverse=True)
         who = _who(rows[first], embeddings)
         by_item = ByItem(starts, order, who, user)
-        grams, pulls = _moments(sample, by_item, residuals)
-        penalty = _penalties(grams, pulls[:, -1], residuals[:, -1].var(dtype=np.float64))
+        raters = [order[starts[item] : starts[item + 1]] for item in sample]
+        grams = np.array([x.T @ x for own in raters for x in [who[user[own]]]], float)
+        pulls = np.array([residuals[own, -1] @ who[user[own]] for own in raters], float)
+        penalty = _penalties(grams, pulls, residuals[:, -1].var(dtype=np.float64))
         weights, left_out = _regress(by_item, residuals, parts, penalty)
         return cls(weights), left_out
 
@@ -173,48 +189,53 @@ def _penalties(grams: np.ndarray, pulls: np.ndarray, noise: float) -> np.ndarray
 
 
 @jit
-def _moments(
-    items: np.ndarray, by_item: ByItem, target: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    starts, order, who, users = by_item
-    width = who.shape[1]
-    grams = np.zeros((len(items), width, width))
-    pulls = np.zeros((len(items), target.shape[1], width))
-    for n, item in enumerate(items):
-        for row in order[starts[item] : starts[item + 1]]:
-            own = who[users[row]]
-            for fit in range(target.shape[1]):
-                for b in range(width):
-                    pulls[n, fit, b] += np.float64(target[row, fit]) * own[b]
-            for a in range(width):
-                for b in range(width):
-                    grams[n, a, b] += own[a] * own[b]
-    return grams, pulls
-
-
-@jit
 def _regress(
     by_item: ByItem, target: np.ndarray, parts: np.ndarray, penalty: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
+    """Each rating updates the inverse by Sherman and Morrison's formula, so rare items are cheap."""
     starts, order, who, users = by_item
     width = who.shape[1]
     weights, left_out = np.zeros((len(starts) - 1, width), np.float32), np.zeros((2, len(target)))
+    gain = np.zeros(width)
     for item in range(len(weights)):
-        grams, pulls = _moments(np.full(1, item), by_item, target)
+        inverse, pulls = np.zeros((width, width)), np.zeros((PARTS + 1, width))
         for a in range(width):
-            grams[0, a, a] += penalty[a]
-        inverse = np.linalg.inv(grams[0]).T
-        weights[item] = inverse @ pulls[0, -1]
+            inverse[a, a] = 1 / penalty[a]
         for row in order[starts[item] : starts[item + 1]]:
-            own, leverage = who[users[row]], 0.0
+            own = who[users[row]]
+            share = 1 / (1 + _multiply(inverse, own, gain))
             for a in range(width):
-                gain = 0.0
+                scaled = share * gain[a]
                 for b in range(width):
-                    gain += inverse[a, b] * own[b]
-                leverage += gain * own[a]
-                # Products of float32 are exact in float64, so a lone rating leaves exactly zero.
-                for n, fit in enumerate((int(parts[row]), PARTS)):
-                    others = pulls[0, fit, a] - np.float64(target[row, fit]) * own[a]
-                    left_out[n, row] += gain * others
-            left_out[:, row] /= 1 - leverage
+                    inverse[a, b] -= scaled * gain[b]
+            for fit in range(PARTS + 1):
+                for a in range(width):
+                    pulls[fit, a] += np.float64(target[row, fit]) * own[a]
+        for a in range(width):
+            total = 0.0
+            for b in range(width):
+                total += inverse[a, b] * pulls[PARTS, b]
+            weights[item, a] = total
+        for row in order[starts[item] : starts[item + 1]]:
+            own = who[users[row]]
+            leverage = _multiply(inverse, own, gain)
+            for n, fit in enumerate((int(parts[row]), PARTS)):
+                total = 0.0
+                for a in range(width):
+                    # Products of float32 are exact in float64, so a lone rating leaves just zero.
+                    total += gain[a] * (pulls[fit, a] - np.float64(target[row, fit]) * own[a])
+                left_out[n, row] = total / (1 - leverage)
     return weights, left_out
+
+
+@jit
+def _multiply(symmetric: np.ndarray, vector: np.ndarray, out: np.ndarray) -> float:
+    """Write their product to ``out``, and return its product with the vector."""
+    form = 0.0
+    for a in range(len(vector)):
+        total = 0.0
+        for b in range(len(vector)):
+            total += symmetric[a, b] * vector[b]
+        out[a] = total
+        form += total * vector[a]
+    return form
