@@ -22,6 +22,7 @@ FIXED_PRIOR_SWEEPS = 3
 LATENT_PRECISION = 1.6
 FEWEST_SAMPLES = 16
 LANES = 8
+FEWEST_SETS = 5
 
 
 @dataclass(frozen=True)
@@ -79,9 +80,9 @@ class BayesianFM(RatingModel):
         sets = {}
         if self.implicit and derived.is_dense(rows, "user"):
             incidence = derived.incidence(rows)
-            sets["user"] = derived.unit_rows(incidence)
+            sets["user"] = _common_members(incidence)
             if derived.is_dense(rows, "item"):
-                sets["item"] = derived.unit_rows(incidence.T.tocsr())
+                sets["item"] = _common_members(incidence.T.tocsr())
         design = Design(sets, derived.Periods.learn(rows) if self.time else None)
         rated, means = distinct_ratings(rows, target)
         levels = Levels.of(target[~np.isnan(target)]) if self.ordinal else None
@@ -135,6 +136,11 @@ class BayesianFM(RatingModel):
         affordable = self.megabytes * 10**6 // (2 * parameters)
         count = min(max(affordable, FEWEST_SAMPLES), self.sweeps)
         return set(np.linspace(self.sweeps - 1, BURN_IN * self.sweeps, count).astype(int).tolist())
+
+
+def _common_members(sets: sparse.csr_array) -> sparse.csr_array:
+    """A member of very few sets says little that those sets' own ids do not."""
+    return derived.unit_rows(sets)[:, np.flatnonzero(sets.sum(axis=0) >= FEWEST_SETS)]
 
 
 def sums_and_scores(

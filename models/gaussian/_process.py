@@ -41,7 +41,7 @@ class Kernel(NamedTuple):
 
 
 class Known(NamedTuple):
-    """Rated rows. Span ``n`` is ``starts[n]:starts[n + 1]``, in order of time. The last is empty."""
+    """Rated rows. Span ``n`` is ``starts[n]:starts[n + 1]``, by time. The last is empty."""
 
     starts: np.ndarray
     points: Points

@@ -192,7 +192,7 @@ def _penalties(grams: np.ndarray, pulls: np.ndarray, noise: float) -> np.ndarray
 def _regress(
     by_item: ByItem, target: np.ndarray, parts: np.ndarray, penalty: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each rating updates the inverse by Sherman and Morrison's formula, so rare items are cheap."""
+    """Each rating updates the inverse (Sherman and Morrison), so rare items are cheap."""
     starts, order, who, users = by_item
     width = who.shape[1]
     weights, left_out = np.zeros((len(starts) - 1, width), np.float32), np.zeros((2, len(target)))
