@@ -35,25 +35,25 @@ def write_description(source: Path, split: str | None = None, to: Path | None = 
         raise UserError(f"{to} already exists. Edit it, or move it away to start again.")
     opened = open_path(source)
     folder, found = opened.folder, dict(opened.description)
-    text, unsettled = PREAMBLE, ""
+    stop: UserError | None = None
     try:
         opened = recognised(opened)
         found.update(opened.description)
         read_competition(opened, split, found.update)
-    except OpenChoice as choice:
-        unsettled = str(choice)
     except UserError as error:
-        if found["train"] is None:
+        if found["train"] is None and not isinstance(error, OpenChoice):
             raise
-        unsettled = str(error)  # a setting may be the remedy, so the file is needed all the more
-    if unsettled:
-        lines = textwrap.wrap(printable(f"OPEN CHOICE: {unsettled}"), 96)
-        text += "#\n" + "".join(f"# {line}\n" for line in lines)
-        say(f"Still to settle: {unsettled}")
+        stop = error  # a setting may be the remedy, so the file is needed all the more
     data = os.path.relpath(Path(folder.name).resolve(), to.parent.resolve())
     description = opened.description.but(**found | {"data": Path(data).as_posix()})
+    text, settings = PREAMBLE, tomli_w.dumps(_settings(description, folder))
+    if stop:
+        stop = stop.within(to.name, settings) if isinstance(stop, OpenChoice) else stop
+        problem, *options = printable(f"OPEN CHOICE: {stop}").split("\n")
+        text += "#\n" + "".join(f"# {line}\n" for line in [*textwrap.wrap(problem, 96), *options])
+        say(f"Still to settle: {stop}")
     try:
-        files.write(to, f"{text}\n{tomli_w.dumps(_settings(description, folder))}")
+        files.write(to, f"{text}\n{settings}")
     except OSError as error:
         raise UserError(
             f"{to} cannot be written: {error.strerror}. Choose another place."
@@ -71,6 +71,7 @@ def _settings(description: Description, folder: Folder) -> dict[str, Any]:
     with suppress(UserError):  # the fault is already named at the top
         if description.train and folder.preview(description.train.file).has_header:
             settings["train"].pop("columns", None)
+    settings.get("submission", {}).pop("like_test", None)
     if description.submission.sample:
         for taken_from_sample in ("header", "separator", "columns"):
             settings["submission"].pop(taken_from_sample, None)

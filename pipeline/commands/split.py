@@ -1,7 +1,7 @@
 """``ratecraft split``: labelled data becomes a competition, with its solution kept apart."""
 
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
@@ -10,12 +10,22 @@ import tomli_w
 
 from ratecraft.pipeline.commands.score import PARTS, USAGE
 from ratecraft.pipeline.competition.competition import read_competition
-from ratecraft.pipeline.competition.ratings import rated_rows
+from ratecraft.pipeline.competition.discovery import find_files
+from ratecraft.pipeline.competition.rating_files import read_ratings
+from ratecraft.pipeline.competition.sides import mended
 from ratecraft.pipeline.competition.source import open_path
 from ratecraft.pipeline.datasets import demo
 from ratecraft.pipeline.datasets.loading import recognised
 from ratecraft.pipeline.errors import UserError
-from ratecraft.pipeline.settings.description import DESCRIPTION_FILE, Description, FileSpec, plain
+from ratecraft.pipeline.reading.table import Table
+from ratecraft.pipeline.reading.workbook import SUFFIXES as SHEETS
+from ratecraft.pipeline.settings.description import (
+    DESCRIPTION_FILE,
+    Description,
+    FileSpec,
+    OpenChoice,
+    plain,
+)
 from ratecraft.pipeline.store import files
 from ratecraft.pipeline.terminal import say
 
@@ -36,7 +46,10 @@ def split(
     if folder.root and to.resolve().is_relative_to(folder.root.resolve()):
         raise UserError(f"{to} is inside the data, where later runs would find the solution.")
     opened, found = recognised(opened), dict[str, Any]()
-    competition = read_competition(opened, None, found.update)
+    try:
+        competition = read_competition(opened, None, found.update)
+    except OpenChoice as choice:
+        raise opened.placed(choice) from None
     description, roles = opened.description.but(**found), competition.data.train.roles
     rng = np.random.default_rng(seed)
     pair = roles.groupby(["user", "item"], sort=False).ngroup().to_numpy()
@@ -46,8 +59,7 @@ def split(
         raise UserError(f"{len(roles):,} ratings are too few for these shares, split by {by}.")
 
     spec, rating = competition.schema.train, competition.schema.roles.rating
-    table = rated_rows(folder.read(found["train"]).renamed(spec.columns), rating, spec.unrated)
-    cells = pd.DataFrame({name: table.text(name) for name in table.columns})
+    cells = _cells(read_ratings(opened, find_files(opened, None, dict)).train.only(spec.columns))
     row = "id"
     while row.replace("_", "") in map(plain, cells):
         row = f"row_{row}"
@@ -63,13 +75,19 @@ def split(
     }
     sides, alike = [], replace(folder, code_pages=competition.schema.code_pages)
     for side in found["sides"]:
-        file = folder.file(side.file)
-        name = file.base
+        file, table = folder.file(side.file), alike.read(side)
+        whole = not (table.parts or {file.suffix, PurePosixPath(file.name).parent.suffix} & SHEETS)
+        name = file.base if whole else f"{Path(side.name).stem}.csv"
         while name in contents:
             name = f"side_{name}"
-        contents[name] = file.read()
-        guessed = alike.read(side).code_page
-        sides.append(side.but(file=name, encoding=side.encoding or guessed))
+        contents[name] = file.read() if whole else _csv(_cells(mended(table)))
+        encoding = side.encoding or table.code_page
+        form = (
+            {"encoding": encoding}
+            if whole
+            else {"encoding": None, "header": True, "separator": ","}
+        )
+        sides.append(side.but(file=name, **form))
     contents[DESCRIPTION_FILE] = _described(description.but(sides=sides), spec, row, by)
     for name, content in contents.items():
         files.write(to / "data" / name, content)
@@ -101,6 +119,10 @@ def _drawn(codes: np.ndarray, share: float, rng: np.random.Generator) -> np.ndar
     """Mark the rows of a random share of the codes."""
     codes, distinct = pd.factorize(codes)
     return (rng.permutation(len(distinct)) < round(share * len(distinct)))[codes]
+
+
+def _cells(table: Table) -> pd.DataFrame:
+    return pd.DataFrame({name: table.text(name) for name in table.columns})
 
 
 def _csv(table: pd.DataFrame) -> bytes:

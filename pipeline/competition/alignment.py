@@ -4,27 +4,32 @@ import numpy as np
 import pandas as pd
 
 from ratecraft.features.tables import SideTable
-from ratecraft.pipeline.competition.roles import check_twins, head, in_named_order, is_time
+from ratecraft.pipeline.competition.roles import (
+    FEWEST_TO_TELL,
+    check_twins,
+    is_positional,
+    is_time,
+    is_unique,
+    patterns_of,
+)
 from ratecraft.pipeline.competition.schema import SettledRoles
 from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.reading.ids import (
     among,
     canonical,
     check_notation,
-    pair_patterns,
     split_pairs,
 )
-from ratecraft.pipeline.reading.names import ROLE_NAMES, likeliest
+from ratecraft.pipeline.reading.names import ROLE_NAMES, is_id_name, is_row_index, likeliest
 from ratecraft.pipeline.reading.table import Table
-from ratecraft.pipeline.settings.description import OpenChoice, plain, setting
+from ratecraft.pipeline.settings.description import OpenChoice, file_setting, plain, setting
 
-FEWEST_TO_TELL = 20  # test rows, below which ids may fit the other way round by chance
 REPEATING = 1.5  # ratings per id, above which a test file should share ids with the training file
 
 
 def align(test: Table, roles: SettledRoles, train_columns: list[str]) -> Table:
     """The rows under the training file's column names."""
-    if not test.has_header and test.columns[0] == "column_1":
+    if is_positional(test):
         return test.renamed(_by_position(test, roles, train_columns))
     check_twins(test, roles)
     known = {plain(name) for name in train_columns}
@@ -42,25 +47,34 @@ def _by_position(test: Table, roles: SettledRoles, train_columns: list[str]) -> 
     unrated = [name for name in train_columns if name != roles.rating]
     if unrated[-1] == roles.time and not is_time(test, test.columns[-1]):
         unrated[-1] = roles.rating
-    for names in (unrated, train_columns, [roles.user, roles.item], [roles.pair or "id"]):
+    ids = [name for name in train_columns if name in (roles.user, roles.item)]
+    for names in (unrated, train_columns, ids, [*ids, roles.rating], [roles.pair or "id"]):
         if len(names) == len(test.columns):
             return names
-    raise UserError(
+    problem = (
         f"{test.name} has no header, and its {len(test.columns)} columns do not match the "
-        f"training file's ({', '.join(train_columns)}). Add a header."
+        f"training file's ({', '.join(train_columns)})."
     )
+    if len(test.columns) < 3:
+        raise UserError(problem)
+    rest = test.columns[2:]
+    options = [*ids, *rest], ["row", *ids, *rest[1:]]
+    raise OpenChoice(problem, file_setting(test.spec.file, "columns", *options))
 
 
 def find_test_ids(test: Table, roles: SettledRoles, trained: pd.DataFrame) -> SettledRoles:
     """With the test file's row id or, where it has no user and item columns, its composite id."""
     others = [name for name in test.columns if name not in map(test.find, roles.columns().values())]
-    if test.find(roles.user) or test.find(roles.item):
+    if test.find(roles.user) and test.find(roles.item):
         if roles.row is None and roles.pair is None:
-            return roles.but(row=next(iter(likeliest(ROLE_NAMES["row"], others)), None))
+            unique = (
+                n for n in others if is_id_name(n) and not is_row_index(n) and is_unique(test, n)
+            )
+            return roles.but(row=next(iter(likeliest(ROLE_NAMES["row"], others) or unique), None))
         return roles
     others = [name for name in others if not is_time(test, name)]
     for name in [roles.pair] if roles.pair and test.find(roles.pair) else others:
-        found = in_named_order(name, pair_patterns(head(test, name)))
+        found = patterns_of(test, name)
         if patterns := [roles.pattern] if roles.pattern else found:
             return roles.but(pair=name, pattern=_best_pattern(test, name, patterns, trained))
     return roles
@@ -74,7 +88,7 @@ def _best_pattern(test: Table, column: str, patterns: list[str], trained: pd.Dat
     known, fit = {}, {}
     frequencies = {role: trained[role].value_counts() for role in ("user", "item")}
     for pattern in patterns:
-        parts = split_pairs(head(test, column), pattern).fillna("")
+        parts = split_pairs(test.head(column), pattern).fillna("")
         counts = np.array(
             [frequencies[role].reindex(canonical(parts[role])).fillna(0) for role in parts]
         )
@@ -94,26 +108,31 @@ def check_test_ids(
     trained: dict[str, pd.Series],
     asked: pd.DataFrame,
     sides: tuple[SideTable, ...],
+    roles: SettledRoles,
     cold: bool,
 ) -> None:
     """No match at all is a mistake, unless something explains why every id should be new."""
-    if not (cold or (train.has_header and test.has_header)):
-        _check_order(train, test, trained, asked)
+    if not (cold or (train.has_header and test.has_header and not train.spec.matrix)):
+        _check_order(train, test, trained, asked, (roles.user, roles.item))
     for role, seen in trained.items():
         new = asked[role].drop_duplicates()
         check_notation(role, (train.name, seen), (test.name, new))
         pools = [seen, *(side.ids[role] for side in sides if role in side.keys)]
         expected = cold or len(train) < REPEATING * len(seen)
         if not expected and not any(among(new, pool).any() for pool in pools):
-            raise UserError(
+            raise OpenChoice(
                 f"{test.name}: no {role} id matches any in {train.name}. It has ids like "
-                f"{new.iloc[0]!r}, against {seen.iloc[0]!r}. If every {role} really is new, set "
-                'validation.scheme = "cold" in competition.toml.'
+                f"{new.iloc[0]!r}, against {seen.iloc[0]!r}. Is every {role} really new?",
+                setting("validation.scheme", "cold"),
             )
 
 
 def _check_order(
-    train: Table, test: Table, trained: dict[str, pd.Series], asked: pd.DataFrame
+    train: Table,
+    test: Table,
+    trained: dict[str, pd.Series],
+    asked: pd.DataFrame,
+    roles: tuple[str, str],
 ) -> None:
     """Columns that were named by their position may hold the user and the item the other way."""
     usual, swapped = (
@@ -121,7 +140,16 @@ def _check_order(
         for user, item in (("user", "item"), ("item", "user"))
     )
     if swapped >= 0.95 and swapped - usual > 0.1 and len(asked) >= FEWEST_TO_TELL:
-        raise UserError(
-            f"{test.name} seems to have the user and the item in the other order than "
-            f"{train.name}. Give both files a header, or set columns in competition.toml."
+        problem = f"{test.name} seems to have the user and the item in the other order than "
+        raise OpenChoice(
+            f"{problem}{train.name}.",
+            [line for each in (train, test) for line in _swapping(each, *roles)],
         )
+
+
+def _swapping(table: Table, user: str, item: str) -> list[str]:
+    """The line that reads a table's ids the other way round, if only their place names them."""
+    if table.spec.matrix:
+        return file_setting(table.spec.file, "matrix", "-".join(table.spec.matrix.split("-")[::-1]))
+    names = [{user: item, item: user}.get(name, name) for name in table.columns]
+    return [] if table.has_header else file_setting(table.spec.file, "columns", names)

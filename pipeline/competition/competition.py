@@ -8,23 +8,20 @@ import pandas as pd
 
 from ratecraft.features.tables import TEXT, Dataset, Ratings
 from ratecraft.pipeline.competition import notes, ratings, sample, sides
-from ratecraft.pipeline.competition.alignment import align, check_test_ids, find_test_ids
-from ratecraft.pipeline.competition.discovery import Files, Listener, find_files
-from ratecraft.pipeline.competition.roles import find_roles, name_columns, named_roles
-from ratecraft.pipeline.competition.scale import remarks, settle_scale
+from ratecraft.pipeline.competition.alignment import check_test_ids
+from ratecraft.pipeline.competition.discovery import Listener, find_files
+from ratecraft.pipeline.competition.rating_files import RatingFiles, read_ratings
+from ratecraft.pipeline.competition.scale import remarks
 from ratecraft.pipeline.competition.schema import (
     Schema,
-    SettledRoles,
-    SettledTrain,
     without_folders,
 )
-from ratecraft.pipeline.competition.side_keys import find_sides
-from ratecraft.pipeline.competition.source import Source
+from ratecraft.pipeline.competition.side_keys import Found, find_sides
+from ratecraft.pipeline.competition.source import Source, optional
 from ratecraft.pipeline.competition.submission import SubmissionForm, fill_form
 from ratecraft.pipeline.reading import ids
-from ratecraft.pipeline.reading.numbers import read_numbers
 from ratecraft.pipeline.reading.table import Table
-from ratecraft.pipeline.settings.description import Validation
+from ratecraft.pipeline.settings.description import Validation, setting
 
 
 @dataclass(frozen=True)
@@ -56,30 +53,16 @@ class Competition:
         return pd.Index([typed.get(each, each) for each in ids.tolist()], dtype=TEXT)
 
 
-@dataclass(frozen=True)
-class _RatingFiles:
-    """The training and test files under the same column names, with their ids and roles."""
-
-    train: Table
-    test: Table | None
-    train_ids: pd.DataFrame
-    test_ids: pd.DataFrame
-    rating: np.ndarray
-    scale: tuple[float, float]
-    roles: SettledRoles
-    spec: SettledTrain
-
-
 def read_competition(source: Source, split: str | None, tell: Listener = dict) -> Competition:
     """``tell`` hears each setting as a keyword once it is settled, even if a later step fails."""
     folder, given, layout = source.folder, source.description, source.layout
     files = find_files(source, split, tell)
-    name = given.name or Path(folder.name).resolve().name.split(".")[0]
+    name = given.name or source.name
     name += f", split {split}" if split else ""
     submission = given.submission.but(sample=files.sample)
     tell(name=name, test=files.test)
 
-    rated = _read_ratings(source, files, tell)
+    rated = read_ratings(source, files, tell)
     train, test, train_ids, test_ids = (rated.train, rated.test, rated.train_ids, rated.test_ids)
     folder = folder.written_like(train).written_like(test)
     source = replace(source, folder=folder)
@@ -89,14 +72,15 @@ def read_competition(source: Source, split: str | None, tell: Listener = dict) -
     train_rows = ratings.build_rows(train, train_ids, roles, spec, None)
     dated = ratings.is_dated(train_rows)
     lines = notes.training(train, train_rows.values, roles, spec, rated.scale)
-    lines += [f"  {remark}" for remark in (*train.remarks, *remarks(rated.rating))]
+    lines += [f"  {remark}" for remark in remarks(rated.rating)]
     lines += notes.lacking(lacking, test is not None)
 
     trained = {role: train_ids[role].drop_duplicates() for role in train_ids}
     known = {role: pd.concat([trained[role], test_ids[role]]).drop_duplicates() for role in trained}
-    side_specs, passed_over = given.sides, dict[str, str]()
-    if side_specs is None:
-        side_specs, passed_over = find_sides(folder, files.others, roles, known)
+    found = Found([each for each in given.sides or () if each.file not in folder.ignored], [], {})
+    if given.sides is None:
+        found = find_sides(folder, files.others, roles, known)
+    side_specs = found.sides
     tell(sides=side_specs)
     joined = sides.read_sides(source, side_specs, known, spec.file)
     settled_sides = [part for side in joined for part in side.parts]
@@ -104,24 +88,27 @@ def read_competition(source: Source, split: str | None, tell: Listener = dict) -
     tell(sides=settled_sides)
     side_tables = tuple(side.built for side in joined if len(side.built.ids))
 
-    test_ratings = None
     if test:
         test_rows = ratings.build_rows(test, test_ids, roles, spec, dated, train_rows.values)
         dated = ratings.is_dated(test_rows) if dated is None else dated
-        if not (files.sample and files.sample.file == test.spec.file):
-            test_ratings = ratings.held_out_ratings(test, roles.rating, spec, rated.rating)
         cold = given.validation.scheme == "cold"
-        check_test_ids(train, test, trained, test_ids, side_tables, cold)
-        lines += notes.testing(test, test_ratings is not None, test_ids, train_ids)
+        check_test_ids(train, test, trained, test_ids, side_tables, roles, cold)
+        answers = (files.test and files.test.answers) or test.name
+        lines += notes.testing(
+            test, None if rated.test_ratings is None else answers, test_ids, train_ids
+        )
     else:
         test_rows = Ratings(train_rows.roles.iloc[:0], train_rows.values.iloc[:0])
         lines.append("No test file: the run validates and saves its models.")
+        if spec.matrix:
+            lines.append(f"  To predict the empty cells, set {setting('test.file', spec.file)[0]}")
 
     sample_table = form = sample_order = None
     if test and files.sample:
-        sample_table = ratings.require_rows(folder.read(files.sample))
-        shape = sample.settle_sample(sample_table, test, submission, roles)
-        form, sample_order = sample.follow_sample(sample_table, test, shape, roles)
+        with optional(files.sample.file):
+            sample_table = ratings.asked_rows(folder.read(files.sample), roles)
+            shape = sample.settle_sample(sample_table, test, submission, roles)
+            form, sample_order = sample.follow_sample(sample_table, test, shape, roles)
     else:
         asked = test or train.take(np.arange(1))  # later predictions need a form too
         shape = sample.settle_plain(asked, submission.but(sample=None), roles)
@@ -129,13 +116,15 @@ def read_competition(source: Source, split: str | None, tell: Listener = dict) -
         form = filled if test else None
     tell(submission=shape)
 
-    used, labels = {*files.names, *(each.file for each in side_specs)}, {}
+    names = (*files.names, *(each.file for each in side_specs))
+    used, labels = {each for name in names for each in folder.members(name)} - folder.ignored, {}
     if layout.labels and (key := folder.called(layout.labels[0])):
         used, labels = used | {key}, layout.labels[1](folder.file(key))
     for side in joined:
         lines += notes.side(side, [train_ids, test_ids])
     read = [train, test, *(table for side in joined for table in side.files), sample_table]
-    lines += notes.submission(shape) + notes.code_pages(filter(None, read), layout.code_page)
+    lines += notes.submission(shape, sample_table, len(test_ids), given.metric)
+    lines += notes.code_pages(filter(None, read), layout.code_page)
 
     widths = {role: ids.digits(seen) for role, seen in known.items()}
     schema = Schema(
@@ -144,7 +133,7 @@ def read_competition(source: Source, split: str | None, tell: Listener = dict) -
         published=layout.published,
         roles=roles,
         train=without_folders(spec),
-        test=files.test and without_folders(files.test),
+        test=without_folders(test.only([]).spec) if test else None,
         sides=list(map(without_folders, settled_sides)),
         submission=shape.but(sample=shape.sample and without_folders(shape.sample)),
         sample_order=sample_order,
@@ -161,12 +150,12 @@ def read_competition(source: Source, split: str | None, tell: Listener = dict) -
         validation=given.validation,
         keep=given.keep,
         metric=given.metric,
-        test_ratings=test_ratings,
+        test_ratings=rated.test_ratings,
         form=form,
         titles={item: title for side in reversed(joined) for item, title in side.titles.items()},
         typed_ids={role: _spellings(rated, getattr(roles, role)) for role in trained},
         labels=labels,
-        notes=lines + notes.unused(folder, used, passed_over),
+        notes=lines + notes.unused(folder, used, found.reasons | files.reasons),
         files=sorted({path for each in used if (path := folder.file(each).on_disk)}),
         description_file=source.description_file,
         description_text=source.description_text,
@@ -175,33 +164,6 @@ def read_competition(source: Source, split: str | None, tell: Listener = dict) -
     )
 
 
-def _read_ratings(source: Source, files: Files, tell: Listener) -> _RatingFiles:
-    folder, given = source.folder, source.description
-    train = name_columns(ratings.require_rows(folder.read(files.train)), given.roles)
-    test = ratings.require_rows(folder.written_like(train).read(files.test)) if files.test else None
-    spec = SettledTrain.of(files.train, columns=train.columns)
-    for name in source.layout.not_times:
-        if train.find(name) and not given.roles.time and name not in spec.types:
-            spec = spec.but(types=spec.types | {name: "category"})
-    tell(train=spec)
-    named = named_roles(train, given.roles, list(spec.types))
-    tell(roles=named)
-    roles = find_roles(train, test, named, list(spec.types))
-    tell(roles=roles)
-
-    train = ratings.with_ids(ratings.rated_rows(train, roles.rating, spec.unrated), roles)
-    train_ids = ratings.id_columns(train, roles)
-    rating = read_numbers(train, roles.rating)
-    scale = settle_scale(train, roles.rating, rating, given.scale, spec.unrated)
-    tell(scale=scale)
-    if test:
-        test = align(test, roles, spec.columns)
-        roles = find_test_ids(test, roles, train_ids)
-        test = ratings.with_ids(test, roles)
-    test_ids = ratings.id_columns(test, roles) if test else train_ids.iloc[:0]
-    return _RatingFiles(train, test, train_ids, test_ids, rating, scale, roles, spec)
-
-
-def _spellings(rated: _RatingFiles, column: str) -> dict[str, str]:
+def _spellings(rated: RatingFiles, column: str) -> dict[str, str]:
     in_test = ids.spellings(rated.test, column) if rated.test else {}
     return ids.spellings(rated.train, column) | in_test

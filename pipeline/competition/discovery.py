@@ -1,77 +1,383 @@
-"""Which files hold the training ratings, the test rows and the sample submission."""
+"""Which tables hold the training ratings, the test rows, their answers and the sample submission.
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+Each choice is a list of rules over ``Facts``, the weightiest first. A rule keeps the tables that
+meet it, unless none does. If several tables outlast the rules, the user is asked.
+"""
 
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ratecraft.pipeline.competition.facts import NEARLY_ALL, Facts
+from ratecraft.pipeline.competition.roles import is_positional
+from ratecraft.pipeline.competition.side_keys import GIVES_AWAY, UNRATED_PAIRS
 from ratecraft.pipeline.competition.source import Source
 from ratecraft.pipeline.errors import UserError
-from ratecraft.pipeline.reading.folder import Folder
-from ratecraft.pipeline.reading.names import ITEM_NOUNS, ROLE_NAMES, USER_NOUNS, likeliest
-from ratecraft.pipeline.reading.table import Table
-from ratecraft.pipeline.settings.description import FileSpec, OpenChoice, Train, plain, setting
+from ratecraft.pipeline.reading import parts
+from ratecraft.pipeline.reading.folder import UNREAD, Folder
+from ratecraft.pipeline.reading.ids import among, canonical
+from ratecraft.pipeline.reading.names import FILE_WORDS, ROLE_NAMES, likeliest
+from ratecraft.pipeline.settings.description import (
+    Asked,
+    FileSpec,
+    OpenChoice,
+    Train,
+    plain,
+    setting,
+)
 
-TRAIN_WORDS = {"train", "training", "trainset", "traindata", "base"}
-TEST_WORDS = {"test", "testing", "testset", "testdata"}
-QUERY_WORDS = {"predict", "queries", "query", "qualifying", "targets", "pairs", "eval", "unlabeled"}
-RATING_WORDS = {"rating", "ratings", "reviews", "interactions", "scores"}
-SAMPLE_WORDS = {"sample", "example", "template"}
-SUBMISSION_WORDS = {"submission", "submissions", "submit", "sub", "samplesubmission"}
-ANSWER_WORDS = {"solution", "solutions", "answer", "answers", "truth", "labels", "benchmark"}
-ROLE_WORDS = {
-    role: {form for noun in nouns.split() for form in (noun, f"{noun}s")}
-    for role, nouns in (("user", USER_NOUNS), ("item", ITEM_NOUNS))
-}
-_SIDE_WORDS = ROLE_WORDS["user"] | ROLE_WORDS["item"] | {"words", "features", "meta", "metadata"}
 Listener = Callable[..., object]
+Rule = Callable[[Facts], object]
 SPLIT_SUFFIXES = {".base", ".train", ".test"}
+USUAL_NAMES = {"train", "test", "ratings", "samplesubmission"}
+UNASKED_CELLS = 1_000_000  # the empty cells of a larger matrix are predicted only if asked for
 
 
 @dataclass(frozen=True)
 class Files:
     train: Train
-    test: FileSpec | None
+    test: Asked | None
     sample: FileSpec | None
+    item_first: bool  # in a training file without a header
     names: set[str]  # of these, and of the side tables that were described
     others: list[str]  # the remaining tables
+    reasons: dict[str, str]  # why tables of pairs are not used
 
 
 def find_files(source: Source, split: str | None, tell: Listener) -> Files:
     """The files that the description names, and those that it leaves to be found."""
     folder, given = source.folder, source.description
-    train, test, sample = given.train, given.test, given.submission.sample
+    train, test, sample = given.train or Train(), given.test, given.submission.sample
     if split:
-        train, test = _published_split(folder, split)
-        if given.train:
+        ours, theirs = _published_split(folder, split)
+        if train.file:
             raise UserError(f"competition.toml names the files, so --split {split} does not apply.")
+        train, test = train.but(file=ours), (test or Asked()).but(file=theirs)
+    sample = None if sample and sample.file in folder.ignored else sample
+    reasons = _published_splits(source)
 
     def taken() -> list[str]:
-        return [
-            spec.file for spec in (train, test, sample, *(given.sides or ())) if spec and spec.file
-        ]
+        specs = (train, test, sample, *(given.sides or ()))
+        names = [spec.file for spec in specs if spec]
+        return list(filter(None, [*names, train.ratings, test.answers if test else None]))
 
-    def free() -> list[str]:
-        return [name for name in folder.tables if name not in taken()]
+    def free(tables: Iterable[Facts]) -> list[Facts]:
+        used = {member for name in taken() for member in folder.members(name)}
+        return [each for each in tables if not used.intersection(folder.members(each.name))]
 
-    for name in taken():
-        folder.file(name)
-    whole = [name for name in folder.tables if folder.files[name].base in source.layout.whole_sets]
-    if sample is None and (given.submission.columns is None or source.layout.follows_sample):
-        sample = _sample(folder, free())
-    tell(submission=given.submission.but(sample=sample))
-    if not (train and train.file):
-        train = (train or Train()).but(file=_train(folder, free(), whole))
+    for name in (*taken(), *given.files):
+        for member in folder.members(name):
+            folder.file(member)
+    names = [name for name in folder.tables if name not in reasons]
+    tables = [Facts(folder, FileSpec(file=name), given.roles) for name in names]
+    if not train.file:
+        train = train.but(file=_train(folder, free(tables)).name)
     train = folder.completed(train)
     tell(train=train)
-    if test is None:
-        test = _test(folder, free(), whole) or sample
-        for name in [] if test else folder.workbooks:
-            if folder.name_words(name) & TEST_WORDS:
-                raise UserError(f"{name} is a workbook. Save it as CSV to have its rows predicted.")
-    return Files(train, test or None, sample, set(taken()), free())
+    trained = Facts(folder, train, given.roles)
+    folder = folder.written_like(trained.head and trained.whole)
+    tables = [replace(each, folder=folder, train=trained) for each in tables]
+    train = train.but(
+        matrix=trained.matrix or train.matrix,
+        ratings=train.ratings or _own_ratings(trained, free(tables)),
+    )
+
+    wants_sample = given.submission.columns is None or source.layout.follows_sample
+    shown = Facts(folder, sample, given.roles, trained) if sample and sample.file else None
+    if wants_sample and not shown and (shown := _named_sample(free(tables))):
+        sample = (sample or FileSpec()).but(file=shown.name)
+    tell(train=train, submission=given.submission.but(sample=sample if shown else None))
+
+    asked = Facts(folder, test, given.roles, trained) if test and test.file else None
+    if test is not False and not asked and (asked := _test(trained, shown, free(tables))):
+        test = (test or Asked()).but(file=asked.name)
+    if test and asked and asked.name != train.file:
+        answers = test.answers or _answers(trained, asked, free(tables), bool(train.ratings))
+        test = test.but(answers=answers, matrix=asked.matrix or test.matrix)
+        if train.matrix and train.first_id is None and asked.ids and not asked.matrix:
+            train = train.but(first_id=0 if (asked.pairs == "0").any(axis=None) else None)
+    if wants_sample and asked and not shown and (shown := _unnamed_sample(asked, free(tables))):
+        sample = FileSpec(file=shown.name)
+
+    rest = free(tables)
+    reasons |= {each.name: why for each in rest if (why := _passed_over(each, trained))}
+    return Files(
+        train,
+        test if test and asked else None,
+        sample if shown else None,
+        _item_first(trained, asked, rest),
+        set(taken()),
+        [each.name for each in rest],
+        reasons,
+    )
 
 
-def _published_split(folder: Folder, split: str) -> tuple[Train, FileSpec]:
+def _chosen(tables: list[Facts], rules: list[Rule], what: str, key: str) -> Facts | None:
+    for rule in rules:
+        if len(tables) > 1:
+            tables = [table for table in tables if rule(table)] or tables
+    if len(tables) > 1:
+        names = [table.name for table in tables]
+        raise OpenChoice(
+            f"More than one file could be {what}.", setting(key, *names, *_together(tables))
+        )
+    return tables[0] if tables else None
+
+
+def _together(tables: list[Facts]) -> list[str]:
+    """The pattern of these tables, if they are numbered and alike and so may be parts of one."""
+    alike = len({table.head and tuple(table.head.columns) for table in tables}) == 1
+    return list(parts.families([table.name for table in tables])) if alike and tables[0].ids else []
+
+
+def _usual_name(table: Facts) -> bool:
+    return plain(table.folder.stem(table.name)) in USUAL_NAMES
+
+
+def _train(folder: Folder, tables: list[Facts]) -> Facts:
+    def held_out(table: Facts) -> bool:
+        shown = table.called("sample") and table.called("submission")
+        return not table.called("train") and (table.called("test", "answers") or shown)
+
+    def clearly_rated(table: Facts) -> bool:
+        if table.called("train"):
+            return table.head is None or bool(table.ids and not table.matrix and table.rated)
+        return table.has_pairs and not table.called("validation", "submission") and table.rated
+
+    def answers_another(table: Facts) -> bool:
+        return any(each.share_in(table) >= NEARLY_ALL for each in unrated())
+
+    def like_another(table: Facts) -> bool:
+        rest = table.head and set(table.head.columns) - set(table.values)
+        return any(each.head and rest == set(each.head.columns) for each in unrated())
+
+    def unrated() -> list[Facts]:
+        return [each for each in tables if each.has_pairs and not each.rated]
+
+    def far_the_largest(table: Facts) -> bool:
+        others = [each for each in pool if each is not table and each.ids and each.rated]
+        return bool(table.ids) and all(len(table.whole) > 2 * len(each.whole) for each in others)
+
+    pool = [
+        table
+        for table in tables
+        if not held_out(table) and (table.ids or table.called("train") or len(tables) == 1)
+    ]
+    rules: list[Rule] = [
+        clearly_rated,
+        lambda table: table.called("train") and (table.has_pairs or not table.called_side),
+        lambda table: table.has_pairs and not table.called("query", "submission", "sample"),
+        lambda table: table.head and not table.called_side,
+        lambda table: table.ids and table.rated,
+        lambda table: table.matrix,
+        lambda table: not table.called("validation", "query", "submission", "sample"),
+        _usual_name,
+        lambda table: not answers_another(table),
+        like_another,
+        lambda table: not table.has_gaps,
+        lambda table: table.called("ratings"),
+        far_the_largest,
+    ]
+    found = _chosen(pool, rules, "the training file", "train.file")
+    if found and (
+        found.has_pairs or found.matrix or not found.called_side or found.called("ratings", "train")
+    ):
+        return found
+    problem = f"{folder.name} has no training file: a table of users, items and ratings."
+    if options := [table.name for table in tables if table.ids and table.rated]:
+        raise OpenChoice(problem, setting("train.file", *options))
+    faults = [f"{name}: {why}" for name in folder.files if (why := folder.fault(name))]
+    raise UserError(" ".join([problem, *faults[:1]]))
+
+
+def _own_ratings(train: Facts, tables: list[Facts]) -> str | None:
+    """Where the training file has no ratings: a table of little else, with as many rows."""
+    if train.head is None or train.matrix or train.head.find(train.given.rating):
+        return None
+    if train.rated and (not train.head.has_header or likeliest(ROLE_NAMES["rating"], train.values)):
+        return None
+    found = [table for table in tables if _is_column_for(train, table)]
+    rules: list[Rule] = [lambda table: table.called("train"), lambda table: table.called("ratings")]
+    chosen = _chosen(found, rules, f"the ratings of {train.name}", "train.ratings")
+    return chosen.name if chosen else None
+
+
+def _is_column_for(rows: Facts, table: Facts) -> bool:
+    """Whether ``table`` is a number for each of the rows, with at most a row id beside it."""
+    if table.head is None or len(table.head.columns) > 2 or table.called_side:
+        return False
+    varied = table.head.head(table.head.columns[-1]).nunique() > 1 or len(table.head.cells) == 1
+    return varied and not table.named_ids and len(table.whole) == len(rows.whole)
+
+
+def _named_sample(tables: list[Facts]) -> Facts | None:
+    def is_shown(table: Facts) -> bool:
+        if table.called("train") or (table.head and table.head.around):
+            return False
+        other = table.called("ratings", "user", "item", "test") or table.head is None
+        return table.called("submission") or (table.called("sample") and not other)
+
+    rules: list[Rule] = [
+        lambda table: table.called("sample") and table.called("submission"),
+        lambda table: table.called("sample"),
+        _usual_name,
+    ]
+    found = list(filter(is_shown, tables))
+    return _chosen(found, rules, "the sample submission", "submission.sample")
+
+
+def _unnamed_sample(test: Facts, tables: list[Facts]) -> Facts | None:
+    """A placeholder for each test row, with at most the ids beside it."""
+
+    def is_shown(table: Facts) -> bool:
+        head = table.head
+        if not (head and test.head) or len(head.columns) > 3 or table.called_side:
+            return False
+        constant = head.head(head.columns[-1]).nunique() == 1 and not table.called("answers")
+        if not (constant or table.called("format")) or head.around or table.known:
+            return False
+        return len(table.whole) == len(test.whole) > 1
+
+    found = list(filter(is_shown, tables))
+    return found[0] if len(found) == 1 else None
+
+
+def _test(train: Facts, sample: Facts | None, tables: list[Facts]) -> Facts | None:
+    def asks(table: Facts) -> bool:
+        """Pairs of known ids without ratings, unless they are a log, such as one of tags."""
+        if not table.known or table.called("train") or (table.rated and not table.has_gaps):
+            return False
+        return not table.own_columns or (
+            table.share_in(train) < 0.1 and not table.first_pairs.duplicated().any()
+        )
+
+    def fits_sample(table: Facts) -> bool:
+        if sample is None or sample.head is None or table is sample:
+            return False
+        return len(table.whole) == len(sample.whole) or sample.share_in(table) >= NEARLY_ALL
+
+    def is_twin(table: Facts) -> bool:
+        """As u1.test is of u1.base."""
+        return _without_kind(table.name) == _without_kind(train.name)
+
+    named = [table for table in tables if table.called("test", "query", "validation")]
+    pool = [each for each in tables if each.ids and (each in named or asks(each))]
+    pool += [sample] if sample and sample.ids else []
+    rules: list[Rule] = [
+        lambda table: not (table.called_side and not table.has_pairs),
+        fits_sample,
+        lambda table: table.called("test", "query") and not table.rated,
+        lambda table: table.called("test") and not _answers_any(table, pool, sample),
+        lambda table: table is sample,
+        lambda table: not table.rated,
+        lambda table: table in named,
+        lambda table: not table.own_columns,
+        is_twin,
+        _usual_name,
+    ]
+    if found := _chosen(pool, rules, "the test file", "test.file"):
+        return found
+    return _last_resort(train, tables)
+
+
+def _without_kind(name: str) -> str:
+    for word in sorted(FILE_WORDS["train"] | FILE_WORDS["test"], key=len, reverse=True):
+        name = name.lower().replace(word, "")
+    return name
+
+
+def _answers_any(table: Facts, pool: list[Facts], sample: Facts | None) -> bool:
+    unrated = (each for each in pool if each is not sample and not each.rated)
+    return table.rated and any(each.share_in(table) >= NEARLY_ALL for each in unrated)
+
+
+def _last_resort(train: Facts, tables: list[Facts]) -> Facts | None:
+    """No run goes without a submission while something could be the test file."""
+    folder, none = train.folder, setting("test", False)
+    for table in tables:
+        if table.called("test") and not table.called_side:
+            return table  # reading it will name what is wrong
+    for name, file in folder.files.items():
+        if file.suffix in UNREAD and folder.name_words(name) & FILE_WORDS["test"]:
+            raise OpenChoice(f"{name} may be the test file: {UNREAD[file.suffix]}.", none)
+    if train.head is None or not train.ids:
+        return None
+    if train.has_gaps:
+        return train
+    rated = [each for each in tables if each.known and each.rated and not each.called("train")]
+    if train.matrix and (fuller := [each for each in rated if each.matrix]):
+        if len(fuller) == 1 and len(fuller[0].whole) > len(train.whole):
+            return fuller[0]
+    elif new := [
+        each.name for each in rated if each.share_in(train) < 0.5 and not each.own_columns
+    ]:
+        problem = f"{new[0]} has ratings that {train.name} lacks, and could be the test file."
+        raise OpenChoice(problem, setting("test.file", *new) + none)
+    if train.matrix:
+        cells = np.prod(train.pairs.nunique()) - len(train.pairs)
+        return train if 0 < cells <= UNASKED_CELLS else None
+    return None
+
+
+def _answers(train: Facts, test: Facts, tables: list[Facts], in_own_file: bool) -> str | None:
+    """The test pairs with ratings like the training file's, or a column of them, row for row."""
+    if test.head is None or test.rated:
+        return None
+
+    def answers(table: Facts) -> bool:
+        if not (table.ids and table.rated and train.values):
+            return in_own_file and table.called("test", "answers") and _is_column_for(test, table)
+        if test.share_in(table) < NEARLY_ALL or table.called("submission", "train"):
+            return False
+        steps = np.unique(train.numbers)  # somebody's predictions would fall between them
+        return len(steps) > 20 or np.isin(table.numbers, steps).mean() > 0.5
+
+    found = list(filter(answers, tables))
+    return min(found, key=lambda table: len(table.whole)).name if found else None
+
+
+def _item_first(train: Facts, test: Facts | None, tables: list[Facts]) -> bool:
+    """Whether the ids of other tables show that a headerless file starts with the item."""
+    if not (train.head and is_positional(train.head)) or len(train.ids) < 2 or train.matrix:
+        return False
+    votes = [test.swapped] if test and test.named_ids else []
+    for table in tables:
+        if table.head and table.called("user") != table.called("item") and not table.has_pairs:
+            roles = ("user", "item") if table.called("user") else ("item", "user")
+            listed = canonical(table.whole.distinct(table.whole.columns[0])[1])
+            usual, other = (train.pairs[role].drop_duplicates() for role in roles)
+            covers = [among(ids, listed).mean() for ids in (usual, other)]
+            within = [among(listed, ids).mean() for ids in (usual, other)]
+            if covers[0] < 0.9 and covers[1] >= NEARLY_ALL and within[1] > within[0] - 0.1:
+                votes.append(True)
+            elif min(covers[0], within[0]) > 0.98 or min(covers[1], within[1]) > 0.98:
+                votes.append(min(covers[0], within[0]) < 0.9)
+    return bool(votes) and all(votes)
+
+
+def _passed_over(table: Facts, train: Facts) -> str | None:
+    if not (table.known and (table.has_pairs or table.matrix)):
+        return None
+    if not table.rated:
+        return UNRATED_PAIRS
+    alike = table.head and train.head and table.head.columns == train.head.columns
+    if alike and not table.matrix and table.share_in(train) < 0.5:
+        (line,) = setting("train.file", [train.name, table.name])
+        return f"more ratings; to train on them too, set {line}"
+    return GIVES_AWAY
+
+
+def _published_splits(source: Source) -> dict[str, str]:
+    """Beside a file of all the ratings, the splits of them are used only if --split picks one."""
+    files = {name: source.folder.file(name) for name in source.folder.tables}
+    if not any(file.base in source.layout.whole_sets for file in files.values()):
+        return {}
+    splits = [name for name, file in files.items() if file.suffix in SPLIT_SUFFIXES]
+    return dict.fromkeys(splits, "a published split, which --split picks")
+
+
+def _published_split(folder: Folder, split: str) -> tuple[str, str]:
     """The training and test files of a split such as ``u1``."""
     train = folder.called(f"{split}.base") or folder.called(f"{split}.train")
     test = folder.called(f"{split}.test")
@@ -79,85 +385,4 @@ def _published_split(folder: Folder, split: str) -> tuple[Train, FileSpec]:
         splits = sorted(folder.stem(name) for name in folder.tables if name.endswith(".test"))
         there = f"Its splits are: {', '.join(splits)}." if splits else "It has no splits."
         raise UserError(f"{folder.name} has no split {split!r}. {there}")
-    return Train(file=train), FileSpec(file=test)
-
-
-def _named(
-    folder: Folder, free: list[str], wanted: set[str], but: set[str] = ANSWER_WORDS
-) -> list[str]:
-    return [name for name in free if (own := folder.name_words(name)) & wanted and not own & but]
-
-
-def _sample(folder: Folder, free: list[str]) -> FileSpec | None:
-    named = partial(_named, folder, free)
-    but = TRAIN_WORDS | RATING_WORDS | ROLE_WORDS["user"] | ROLE_WORDS["item"]
-    submissions = named(SUBMISSION_WORDS, set())
-    samples = named(SAMPLE_WORDS, but) if len(folder.tables) > 1 else []
-    found = (
-        named({"samplesubmission"})
-        or [name for name in submissions if folder.name_words(name) & SAMPLE_WORDS]
-        or [name for name in samples if not folder.name_words(name) & TEST_WORDS]
-        or submissions
-    )
-    return _only(folder, found, "the sample submission", "submission.sample")
-
-
-def _train(folder: Folder, free: list[str], whole: list[str]) -> str:
-    """A ``whole`` set of ratings is preferred to the splits beside it, which only --split picks."""
-    named = partial(_named, folder, free)
-    if not folder.tables:
-        raise UserError(
-            f"{folder.name} holds no table. CSV, TSV, JSON lines and Parquet files are read, "
-            "zipped or not; save a workbook as CSV first."
-        )
-    if len(folder.tables) == 1 and free and not named(TEST_WORDS):
-        return free[0]
-    found = _holding_pairs(folder, named(TRAIN_WORDS, TEST_WORDS))
-    if whole:
-        found = [name for name in found if folder.files[name].suffix not in SPLIT_SUFFIXES] or whole
-    if not found:
-        held_out = named(TEST_WORDS | ANSWER_WORDS, set())
-        tables = folder.readable([name for name in free if name not in held_out])
-        rated = [name for name, table in tables.items() if _has(table, "user", "item", "rating")]
-        by_name = named(RATING_WORDS, ANSWER_WORDS | TEST_WORDS)
-        found = [name for name in rated if name in by_name] or rated or by_name
-        if not found and held_out and len(tables) == 1 and not named(_SIDE_WORDS):
-            found = list(tables)
-    spec = _only(folder, found, "the training file", "train.file")
-    if spec is None:
-        problem = f"{folder.name} has no training file, such as train.csv or ratings.csv."
-        raise OpenChoice(problem, setting("train.file", *folder.tables))
-    return spec.file
-
-
-def _test(folder: Folder, free: list[str], whole: list[str]) -> FileSpec | None:
-    named = partial(_named, folder, free)
-    found = _holding_pairs(folder, named(TEST_WORDS))
-    if whole:
-        found = [name for name in found if folder.files[name].suffix not in SPLIT_SUFFIXES]
-    elif not found:
-        asked = folder.readable(named(TEST_WORDS, set()) or named(QUERY_WORDS))
-        found = [name for name, table in asked.items() if _has(table, "user", "item")]
-    return _only(folder, found, "the test file", "test.file")
-
-
-def _holding_pairs(folder: Folder, names: list[str]) -> list[str]:
-    """Tell train.csv from train_users.csv, where there are both."""
-    tables = folder.readable(names)
-    paired = [name for name in names if name in tables and _has(tables[name], "user", "item")]
-    others = [name for name in names if not folder.name_words(name) & _SIDE_WORDS]
-    return [name for name in names if name in paired or name in others] or names
-
-
-def _has(table: Table, *roles: str) -> bool:
-    return all(likeliest(ROLE_NAMES[role], table.columns) for role in roles)
-
-
-def _only(folder: Folder, found: list[str], what: str, key: str) -> FileSpec | None:
-    usual = {"train", "test", "ratings", "samplesubmission"}
-    if len(found) > 1:
-        exact = [name for name in found if plain(folder.stem(name)) in usual]
-        if len(exact) != 1:
-            raise OpenChoice(f"More than one file could be {what}.", setting(key, *found))
-        found = exact
-    return FileSpec(file=found[0]) if found else None
+    return train, test

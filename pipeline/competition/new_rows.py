@@ -15,7 +15,7 @@ from ratecraft.pipeline.competition.alignment import align
 from ratecraft.pipeline.competition.layout import Layout
 from ratecraft.pipeline.competition.sample import digest
 from ratecraft.pipeline.competition.schema import Schema
-from ratecraft.pipeline.competition.sides import build_side
+from ratecraft.pipeline.competition.sides import build_side, mended
 from ratecraft.pipeline.competition.submission import SubmissionForm, fill_form
 from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.reading.formats import read_table
@@ -31,7 +31,8 @@ def read_rows(path: Path, schema: Schema) -> tuple[Ratings, SubmissionForm]:
     spec, roles = schema.train, schema.roles
     like = schema.test or FileSpec(**spec.model_dump(include={"file", "decimal"}))
     table = _read_like(path, like, roles.columns().values(), schema)
-    table = ratings.with_ids(align(ratings.require_rows(table), roles, spec.columns), roles)
+    table = align(ratings.require_rows(table, False), roles, spec.columns)
+    table = ratings.with_ids(ratings.asked_rows(table, roles), roles)
     if roles.time and not schema.test and not table.find(roles.time):
         table = table.with_columns({roles.time: pd.Series([""] * len(table))})  # not yet known
     ids = ratings.id_columns(table, roles)
@@ -64,7 +65,7 @@ def read_side(path: Path, schema: Schema, layout: Layout) -> SideTable:
         raise UserError(
             f"{table.name} could add to {' or '.join(sorted(tied))}. Put one of these in its name."
         )
-    built, kept = build_side(table, side, layout)
+    built, kept = build_side(mended(table), side, layout)
     _check_digits(kept, built.ids, {str(role): name for role, name in side.keys.items()}, schema)
     return built
 

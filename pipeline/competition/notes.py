@@ -7,7 +7,7 @@ import pandas as pd
 
 from ratecraft.pipeline.competition.sides import ReadSide
 from ratecraft.pipeline.reading.folder import Folder
-from ratecraft.pipeline.reading.ids import among, is_rounded, rated_before
+from ratecraft.pipeline.reading.ids import among, canonical, is_rounded, rated_before
 from ratecraft.pipeline.reading.table import Table
 from ratecraft.pipeline.settings.description import Roles, Submission, TypedFile
 
@@ -42,6 +42,10 @@ def _unreadable(table: Table, values: pd.DataFrame) -> list[str]:
     return [f"  cells taken as missing: {_few(counts)}"] if counts else []
 
 
+def _remarks(table: Table) -> list[str]:
+    return [f"  {remark}" for remark in table.remarks]
+
+
 def training(
     table: Table, values: pd.DataFrame, roles: Roles, spec: TypedFile, scale: tuple[float, float]
 ) -> list[str]:
@@ -55,7 +59,7 @@ def training(
         codes, ids = table.distinct(column)
         if rounded := is_rounded(ids)[codes].sum():
             lines.append(f"  rows whose {column} a spreadsheet has rounded, kept: {rounded:,}")
-    return lines + _types(spec, values) + _unreadable(table, values)
+    return lines + _types(spec, values) + _unreadable(table, values) + _remarks(table)
 
 
 def lacking(columns: list[str], has_test: bool) -> list[str]:
@@ -63,19 +67,22 @@ def lacking(columns: list[str], has_test: bool) -> list[str]:
     return [f"  {why}, so never a feature: {_few(columns)}"] if columns else []
 
 
-def testing(table: Table, labelled: bool, asked: pd.DataFrame, trained: pd.DataFrame) -> list[str]:
+def testing(
+    table: Table, answers: str | None, asked: pd.DataFrame, trained: pd.DataFrame
+) -> list[str]:
     unknown = {role: 1 - among(asked[role], trained[role]).mean() for role in trained.columns}
     shares = ", ".join(f"{share:.1%} {role}" for role, share in unknown.items())
-    labels = ", whose ratings are used only for test_rmse" if labelled else ""
+    where = "" if answers == table.name else f", in {answers},"
+    labels = f", whose ratings{where} are used only for test_rmse" if answers else ""
     lines = [
         f"{table.name}: {len(table):,} test rows{labels}",
         f"  rows with an id unknown to the training file: {shares}",
     ]
     if (rated := rated_before(asked, trained)).any():
         share = f"{rated.sum():,} ({rated.mean():.1%})"
-        flatters = ", which flatters test_rmse" if labelled else ""
+        flatters = ", which flatters test_rmse" if answers else ""
         lines.append(f"  rows whose pair is in the training file too{flatters}: {share}")
-    return lines
+    return lines + _remarks(table)
 
 
 def side(read: ReadSide, rows: list[pd.DataFrame]) -> list[str]:
@@ -90,19 +97,34 @@ def side(read: ReadSide, rows: list[pd.DataFrame]) -> list[str]:
     lines.append(f"  rows with an id unknown to it: {1 - found / sum(map(len, rows)):.1%}")
     if spec.title:
         lines.append(f"  titles: {spec.title}")
-    if table.short.any():
-        lines.append(f"  short rows, padded with empty cells: {table.short.sum():,}")
+    if short := (table.surplus < 0).sum():
+        lines.append(f"  short rows, padded with empty cells: {short:,}")
+    if long := (table.surplus > 0).sum():
+        lines.append(f"  long rows, whose rest belongs to the last column: {long:,}")
+    if table.faults:
+        lines.append(f"  odd lines, read past: {len(table.faults):,} ({table.faults[0]})")
+    lines += _remarks(table)
     if dropped := len(table) - len(built.ids):
         lines.append(f"  repeated rows and rows without an id, left out: {dropped:,}")
     return lines
 
 
-def submission(spec: Submission) -> list[str]:
-    if spec.sample is None:
+def submission(spec: Submission, sample: Table | None, rows: int, metric: str | None) -> list[str]:
+    if sample is None:
         return []
-    sources = spec.copies | spec.patterns | dict.fromkeys(spec.counters, "the row number")
+    sources = spec.copies | spec.patterns
+    sources |= {name: f"the row number, from {first}" for name, first in spec.counters.items()}
     columns = [f"{name} = {sources.get(name, 'the prediction')}" for name in spec.columns or ()]
-    return [f"{spec.sample.file}: sample submission, {', '.join(columns)}"]
+    lines = [f"{sample.name}: sample submission, {', '.join(columns)}"]
+    if len(sample) < rows:
+        lines.append(f"  it shows {len(sample):,} rows; the submission has all {rows:,}")
+    shown = canonical(sample.distinct(str(spec.prediction))[1])
+    if metric is None and len(shown) > 1 and shown.str.fullmatch("-?[0-9]+").all():
+        lines.append(
+            "  its predictions are whole numbers; if whole ratings are scored, set "
+            'metric = "accuracy" (or "f1" or "qwk") in competition.toml'
+        )
+    return lines
 
 
 def code_pages(tables: Iterable[Table], expected: str | None) -> list[str]:
@@ -116,10 +138,14 @@ def code_pages(tables: Iterable[Table], expected: str | None) -> list[str]:
 
 
 def unused(folder: Folder, used: set[str], reasons: dict[str, str]) -> list[str]:
+    parts = {member for name in folder.tables for member in folder.members(name)}
+    names = [*folder.tables, *(name for name in folder.files if name not in parts)]
     why = {
-        name: reasons.get(name) or folder.fault(name) for name in folder.files if name not in used
+        name: reasons.get(name) or folder.fault(name)
+        for name in names
+        if folder.members(name)[0] not in used
     }
-    lines = [f"Not used: {name} ({reason})" for name, reason in why.items() if reason]
-    if others := [name for name, reason in why.items() if not reason]:
-        lines.append(f"Not used: {_few(others)}")
-    return lines
+    by_reason = defaultdict(list)
+    for name, reason in why.items():
+        by_reason[f" ({reason})" if reason else ""].append(name)
+    return [f"Not used: {_few(names)}{reason}" for reason, names in by_reason.items()]

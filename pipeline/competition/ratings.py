@@ -1,5 +1,7 @@
 """Rated and asked-for rows, from a table and the roles of its columns."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -13,36 +15,46 @@ from ratecraft.pipeline.reading.ids import read_ids, split_pairs
 from ratecraft.pipeline.reading.names import ROLE_NAMES, likeliest
 from ratecraft.pipeline.reading.numbers import read_numbers
 from ratecraft.pipeline.reading.table import Table
-from ratecraft.pipeline.settings.description import Roles, Train
+from ratecraft.pipeline.settings.description import Roles, Train, file_setting
 
 FEWEST_RATINGS = 2
 TOTALS = r"(?:(?:grand |sub)?totals?|sum|summe|gesamt|average|avg|mean|count):?"
 
 
-def require_rows(table: Table) -> Table:
+def require_rows(table: Table, full: bool = True) -> Table:
     if not len(table):
         raise UserError(f"{table.name} has a header but no rows.")
-    table.require_full_rows()
+    if full:
+        table.require_full_rows()
     return table
+
+
+def asked_rows(table: Table, roles: Roles) -> Table:
+    """Rows to predict are whole, but for a last cell that is there for the prediction."""
+    last = table.columns[-1]
+    if last == table.find(roles.rating) or (table.surplus.any() and not is_filled(table, last)):
+        table = replace(table, surplus=np.where(table.surplus == -1, 0, table.surplus))
+    return require_rows(table)
 
 
 def without_totals(table: Table) -> Table:
     """Less the last rows, if they are a spreadsheet's sums."""
-    last = table.take(np.arange(len(table))[-3:])
     totals = np.zeros(len(table), bool)
     for name in table.columns[:2]:
-        labels = last.text(name).str.fullmatch(TOTALS, case=False).to_numpy()
-        if labels.any() and table.text(name).isin(last.text(name)[labels]).sum() == labels.sum():
+        last = pd.Series(table.column(name)[-3:], dtype=TEXT)
+        labels = last.str.fullmatch(TOTALS, case=False).to_numpy()
+        if labels.any() and table.text(name).isin(last[labels]).sum() == labels.sum():
             totals[-len(last) :] |= np.logical_and.accumulate(labels[::-1])[::-1]
     return table.without(totals, "rows of totals")
 
 
-def rated_rows(table: Table, rating: str, unrated: list[float]) -> Table:
-    table = without_totals(table)
-    if unrated:
-        table = table.without(
-            np.isin(read_numbers(table, rating), unrated), "rows without a rating"
-        )
+def is_unrated(table: Table, rating: str, unrated: list[float]) -> np.ndarray:
+    values = read_numbers(table, rating, allow_missing=True)
+    return np.isnan(values) | np.isin(values, unrated)
+
+
+def rated_rows(table: Table, unrated: np.ndarray) -> Table:
+    table = table.without(unrated, "rows without a rating")
     if len(table) < FEWEST_RATINGS:
         raise UserError(f"{table.name} has too few ratings to learn from: {len(table)}.")
     return table
@@ -50,11 +62,13 @@ def rated_rows(table: Table, rating: str, unrated: list[float]) -> Table:
 
 def with_ids(table: Table, roles: Roles) -> Table:
     """Give a table that has only a composite id its user and item columns."""
-    if table.find(roles.user) or not (roles.pair and roles.pattern and table.find(roles.pair)):
+    has_both = table.find(roles.user) and table.find(roles.item)
+    if has_both or not (roles.pair and roles.pattern and table.find(roles.pair)):
         return table
     parts = split_pairs(table.text(roles.pair), roles.pattern)
     table.reject(parts["user"].isna().to_numpy(), roles.pair, f"is not like {roles.pattern}")
-    return table.with_columns({getattr(roles, role): parts[role].str.strip() for role in parts})
+    names = {role: table.find(name := getattr(roles, role)) or name for role in parts}
+    return table.with_columns({names[role]: parts[role].str.strip() for role in parts})
 
 
 def id_columns(table: Table, roles: Roles) -> pd.DataFrame:
@@ -132,5 +146,7 @@ def held_out_ratings(
         return None
     outside = (ratings < train.min()) | (ratings > train.max())
     if not table.has_header and outside.mean() > 0.25:
-        table.reject(outside, column, "is no rating; the file needs a header to name its columns")
+        ids = [name for name in table.columns if name != column]
+        options = file_setting(table.spec.file, "columns", ["row", *ids], [*ids, "other"])
+        table.reject(outside, column, "is no rating; the file needs a header or names", options)
     return ratings

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from ratecraft.pipeline.competition.roles import is_filled
 from ratecraft.pipeline.competition.schema import SampleOrder, SettledRoles, SettledSubmission
 from ratecraft.pipeline.competition.submission import SubmissionForm, fill_form
 from ratecraft.pipeline.errors import UserError
@@ -25,16 +26,19 @@ from ratecraft.pipeline.settings.description import OpenChoice, Roles, Submissio
 
 def settle_plain(test: Table, given: Submission, roles: SettledRoles) -> SettledSubmission:
     """Without a sample: the identifying columns and then the prediction, unless described."""
-    columns, patterns = given.columns, given.patterns
-    if columns is None:
-        ids = [name for name in (roles.row, roles.user, roles.item) if name]
-        if roles.pair and roles.pattern and test.find(roles.pair):
-            ids, patterns = [roles.pair], {roles.pair: roles.pattern}
-        columns = [*ids, given.prediction or roles.rating]
+    ids, patterns = [name for name in (roles.row, roles.user, roles.item) if name], given.patterns
+    if roles.pair and roles.pattern and test.find(roles.pair):
+        ids = [roles.pair]
+        patterns = patterns if given.columns else {roles.pair: roles.pattern}
+    named = [name for name in test.columns if likeliest(ROLE_NAMES["rating"], [name])]
+    blank = next((name for name in named if not is_filled(test, name)), roles.rating)
+    usual = [*ids, given.prediction or (roles.rating if test.find(roles.rating) else blank)]
+    columns = given.columns or usual
     prediction = given.prediction or columns[-1]
     if prediction not in columns:
         raise UserError("competition.toml: submission.columns must include the prediction.")
-    return SettledSubmission.of(given, columns=columns, prediction=prediction, patterns=patterns)
+    spec = SettledSubmission.of(given, columns=columns, prediction=prediction, patterns=patterns)
+    return spec.but(like_test=columns == usual)
 
 
 def settle_sample(sample: Table, test: Table, given: Submission, roles: Roles) -> SettledSubmission:
@@ -60,6 +64,8 @@ def follow_sample(
     """The form with the sample's ids and row order, and that order if it is not the test file's."""
     form = fill_form(test, spec, roles)
     names = list(form.ids)
+    if _is_excerpt(sample, form.ids):
+        return form, None
     if not names and len(sample) != len(test):
         raise UserError(
             f"{sample.name} has {len(sample):,} rows, but {test.name} has {len(test):,}."
@@ -70,6 +76,16 @@ def follow_sample(
         reordered = SampleOrder(test_digest=digest(form.ids), rows=order.tolist())
     ids = pd.DataFrame({name: sample.text(name) for name in names}, index=form.ids.index)
     return replace(form, ids=ids, order=order), reordered
+
+
+def _is_excerpt(sample: Table, made: pd.DataFrame) -> bool:
+    """Whether the sample shows only a few of the rows."""
+    if 2 * len(sample) > len(made):
+        return False
+    if made.columns.empty:
+        return True
+    shown = pair_up(pd.DataFrame({name: canonical(sample.text(name)) for name in made}), made)[0]
+    return bool((shown >= 0).all())
 
 
 def digest(ids: pd.DataFrame) -> str:
@@ -94,6 +110,7 @@ def _traced(
 ) -> SettledSubmission:
     """``spec`` with where the test rows get this column of the sample from."""
     cells = canonical(sample.text(name))
+    first = _first_row_number(cells)
     pool = {
         each: canonical(test.text(each)) for each in test.columns if each != test.find(roles.rating)
     }
@@ -107,21 +124,25 @@ def _traced(
         if source == test.find(roles.pair) and roles.pattern:
             return spec.but(patterns=spec.patterns | {name: roles.pattern})
         check_notation(name, (sample.name, cells), (test.name, pool[source]))
-        if among(cells, pool[source]).any():
-            return spec.but(copies=spec.copies | {name: source})
+        shared, ours = among(cells, pool[source]), pool[source][: len(cells)]
+        counts = first is not None and source not in (user, item) and not cells.equals(ours)
+        if not counts or (shared.all() and 2 * len(cells) > len(test)):
+            if shared.any():
+                return spec.but(copies=spec.copies | {name: source})
+        elif shared.mean() > 0.5 and not (np.diff(parse_numbers(pool[source])[0]) > 0).all():
+            raise _number_or_copy(sample, name, first, source if shared.all() else None)
+        else:
+            return spec.but(counters=spec.counters | {name: first})
 
     joined = {each: join_pairs(each, pool[user], pool[item]) for each in pair_patterns(cells)}
     pattern, pattern_fit = _best_fit(cells, joined)
     source, source_fit = _best_fit(
         cells, {each: pool[each] for each in pool if each not in spec.copies.values()}
     )
-    first = _first_row_number(cells)
     if pattern_fit > 0:
         return spec.but(patterns=spec.patterns | {name: pattern})
     if first is not None and source_fit == 1 and source in (user, item):
-        problem = f"{sample.name}: {name} could be the row number or {source}."
-        options = setting(f"submission.counters.{quoted(name)}", first)
-        raise OpenChoice(problem, options + setting(f"submission.copies.{quoted(name)}", source))
+        raise _number_or_copy(sample, name, first, source)
     if source_fit >= (0.5 if first is None else 1):
         return spec.but(copies=spec.copies | {name: source})
     if first is None:
@@ -129,9 +150,16 @@ def _traced(
             f"{sample.name}, line {sample.lines[0]}: {name} {cells.iloc[0]!r} matches nothing in "
             f"{test.name}: no column, no user and item joined, and no row number."
         )
-    if roles.row and not is_row_index(name):
+    if roles.row in pool and among(cells, pool[roles.row]).all() and not is_row_index(name):
         return spec.but(copies=spec.copies | {name: roles.row})
     return spec.but(counters=spec.counters | {name: first})
+
+
+def _number_or_copy(sample: Table, name: str, first: int | None, source: str | None) -> OpenChoice:
+    options = setting(f"submission.counters.{quoted(name)}", first)
+    options += setting(f"submission.copies.{quoted(name)}", source) if source else []
+    other = source or "an id that the test file has only in part"
+    return OpenChoice(f"{sample.name}: {name} could be the row number or {other}.", options)
 
 
 def _best_fit(cells: pd.Series, options: dict[str, pd.Series]) -> tuple[str, float]:

@@ -40,6 +40,7 @@ class SettledSide(Side, Settled):
 class SettledSubmission(Submission, Settled):
     columns: Names
     prediction: str
+    like_test: bool = False  # whether rows in blocks or a matrix are answered in the same layout
 
 
 class SampleOrder(Section):

@@ -1,12 +1,14 @@
-"""Which of the remaining files are side tables, and which columns are their keys."""
+"""Which of the remaining tables are side tables, and which columns are their keys."""
+
+from dataclasses import dataclass
 
 import pandas as pd
 
-from ratecraft.pipeline.competition.discovery import ANSWER_WORDS, ROLE_WORDS
-from ratecraft.pipeline.errors import UserError
+from ratecraft.pipeline.competition.source import optional
 from ratecraft.pipeline.reading.folder import Folder
 from ratecraft.pipeline.reading.ids import among, canonical
 from ratecraft.pipeline.reading.names import (
+    FILE_WORDS,
     ROLE_NAMES,
     TITLE_NAMES,
     is_id_name,
@@ -23,63 +25,87 @@ from ratecraft.pipeline.settings.description import (
     plain,
 )
 
-NO_KEY = "no column holds user or item ids"
+NO_KEY = "no column clearly holds user or item ids"
 MANY_ROWS = "it has many rows for each id"
-ONE_ROW_PER_KEY = 0.7  # with fewer keys than this share of its rows, a table is a log of events
+GIVES_AWAY = "it has a row per user and item, so it could give ratings away"
+UNRATED_PAIRS = "it has users and items without ratings, and is not the test file"
+TABULAR = {".csv", ".tsv", ".parquet", ".xlsx"}  # other files may be prose that shows a header
+REPEATS = 0.1  # the share of rows with a key seen before, above which a table is a log
+
+
+@dataclass(frozen=True)
+class Found:
+    sides: list[Side]  # a row for each key
+    logs: list[Side]  # many rows for each key, and no ratings: tags, links, wishlists
+    reasons: dict[str, str]  # why a table is no side table
 
 
 def find_sides(
     folder: Folder, names: list[str], roles: Roles, known: dict[str, pd.Series]
-) -> tuple[list[Side], dict[str, str]]:
-    """The side tables among ``names``, and why the others are none. ``known`` has the ids."""
-    sides, reasons = [], {}
+) -> Found:
+    """``known`` has the ids of each role."""
+    sides, logs, reasons = [], [], {}
     for name in names:
-        words = folder.name_words(name)
-        about = [role for role, nouns in ROLE_WORDS.items() if words & nouns]
-        try:
-            head = folder.preview(name)
-        except UserError:
-            if about and folder.files[name].suffix in {".csv", ".tsv", ".parquet"}:
-                raise
+        words, stated = folder.name_words(name), folder.stated.get(name)
+        about = [role for role in ("user", "item") if words & FILE_WORDS[role]]
+        tabular = folder.file(name).suffix in TABULAR
+        if folder.fault(name) and not (about and tabular):
             continue
-        if words & ANSWER_WORDS and not about:
-            reasons[name] = "it may hold the answers"
-        elif not len(head):
-            reasons[name] = "it has no rows"
-        elif isinstance(found := _as_side(folder, name, about, roles, known), Side):
-            sides.append(found)
-        else:
-            reasons[name] = found
-    return sides, reasons
+        with optional(name):
+            head = folder.preview(name)
+            keys = {str(role): column for role, column in (stated.keys if stated else {}).items()}
+            meant = bool(about or keys)
+            if words & FILE_WORDS["answers"] and not meant:
+                reasons[name] = "by its name, it may hold answers"
+                continue
+            keys = keys or _keys(folder, name, about, roles, known)
+            if not len(head):
+                reasons[name] = "it has no rows"
+            elif not keys or not (meant or tabular or _has_known_ids(folder, name, keys, known)):
+                reasons[name] = NO_KEY
+            else:
+                side = folder.completed(Side.model_validate({"file": name, "keys": keys}))
+                if {"user", "item"} <= keys.keys():
+                    rated = head.find(roles.rating) or likeliest(ROLE_NAMES["rating"], head.columns)
+                    reasons[name] = GIVES_AWAY if rated else UNRATED_PAIRS
+                    logs += [] if rated else [side]
+                elif not side.repeated and _is_log(folder, name, list(keys.values())):
+                    reasons[name] = MANY_ROWS
+                    logs.append(side)
+                else:
+                    sides.append(side)
+    return Found(sides, logs, reasons)
 
 
-def _as_side(
+def _keys(
     folder: Folder, name: str, about: list[str], roles: Roles, known: dict[str, pd.Series]
-) -> Side | str:
-    """The side table that a file is, or the reason why it is none."""
+) -> dict[str, str]:
     head = folder.preview(name)
     named = {role: column for role in known if (column := _named_key(head, role, roles))}
     if "user" in named and "item" in named:
         if not _is_catalogue(head, about, named):
-            return "it has a row per user and item, so it could give ratings away"
+            return {role: named[role] for role in ("user", "item")}
         named = {about[0]: named[about[0]]}
     elif len(about) == 1 and about[0] not in named and head.find("id"):
         named = {}  # such as the author's user id, in a table of recipes
     if "item" in named:
         named.pop("group", None)
-    fallback = head.find("id") or head.columns[0]
-    if not (named or about or head.find("id")):
-        return NO_KEY
-    plainly_named = folder.stem(name) in ROLE_WORDS["user"] | ROLE_WORDS["item"]
-    if not plainly_named and len(head) > 1000 and _is_log(head, list({*named.values(), fallback})):
-        return MANY_ROWS
+    if len(named) == 2 or (named and not head.find("id")):
+        return named
+    if not about and folder.name_words(name) & FILE_WORDS["links"]:
+        about = ["user"]
+    table = folder.read(FileSpec(file=name)) if named or about or head.find("id") else head
+    return _best_key(table, named, about, known)
+
+
+def _has_known_ids(
+    folder: Folder, name: str, keys: dict[str, str], known: dict[str, pd.Series]
+) -> bool:
     table = folder.read(FileSpec(file=name))
-    keys = named if len(named) == 2 else _best_key(table, named, about, fallback, known)
-    if not keys:
-        return NO_KEY
-    if not plainly_named and _is_log(table, list(keys.values())):
-        return MANY_ROWS
-    return Side.model_validate({"file": name, "keys": keys})
+    return any(
+        among(canonical(table.distinct(keys[role])[1]), known[role]).any()
+        for role in keys.keys() & known
+    )
 
 
 def _named_key(table: Table, role: str, roles: Roles) -> str | None:
@@ -94,43 +120,44 @@ def _is_catalogue(table: Table, about: list[str], named: dict[str, str]) -> bool
     return len(about) == 1 and not rated and table.text(named[about[0]]).is_unique
 
 
-def _is_log(table: Table, keys: list[str]) -> bool:
-    rows = pd.DataFrame({name: table.text(name) for name in table.columns}).drop_duplicates()
-    return len(rows[keys].drop_duplicates()) < ONE_ROW_PER_KEY * len(rows)
+def _is_log(folder: Folder, name: str, keys: list[str]) -> bool:
+    def repeats(table: Table) -> bool:
+        ids = pd.DataFrame({key: table.text(key) for key in keys})
+        if not ids.duplicated().any():
+            return False
+        ids = ids[~pd.DataFrame({each: table.text(each) for each in table.columns}).duplicated()]
+        return bool(ids[(ids != "").all(axis=1)].duplicated().sum() > max(REPEATS * len(ids), 2))
+
+    return repeats(folder.preview(name)) or repeats(folder.read(FileSpec(file=name)))
 
 
 def _best_key(
-    table: Table,
-    named: dict[str, str],
-    about: list[str],
-    fallback: str,
-    known: dict[str, pd.Series],
+    table: Table, named: dict[str, str], about: list[str], known: dict[str, pd.Series]
 ) -> dict[str, str]:
     """A column named for a role is the key, unless a plain ``id`` clearly fits better."""
+    first = table.find("id") or table.columns[0]
 
     def coverage(role: str, column: str) -> float:
         return float(among(known[role], canonical(table.distinct(column)[1])).mean())
 
     if named:
         ((role, column),) = named.items()
-        better = plain(fallback) == "id" and coverage(role, fallback) > 2 * coverage(role, column)
-        return {role: fallback if better else column}
+        return {role: first if coverage(role, first) > 2 * coverage(role, column) else column}
     if len(about) == 1:
         role = about[0]
         options = [name for name in table.columns if is_id_name(name) and not is_row_index(name)]
         options += likeliest(ROLE_NAMES[role] + TITLE_NAMES, table.columns)
-        best = max([fallback, *options], key=lambda column: coverage(role, column))
+        best = max([first, *options], key=lambda column: coverage(role, column))
         return {role: best} if plain(best) == "id" or coverage(role, best) > 0.5 else {}
-    fitting = [role for role in known if coverage(role, fallback) > 0.5]
-    likely = [role for role in fitting if len(table) <= 2 * len(known[role])]
+    ids = canonical(table.distinct(first)[1])
+    if not table.find("id") and ids.str.fullmatch("[0-9]{1,7}").all():  # might count anything
+        alike = [r for r in known if min(coverage(r, first), among(ids, known[r]).mean()) > 0.9]
+        return {alike[0]: first} if len(alike) == 1 and not table.has_header else {}
+    if not table.find("id"):
+        return next(({r: first} for r in known if among(ids, known[r]).mean() > 0.5), {})
+    likely = [r for r in known if coverage(r, first) > 0.5 and len(table) <= 2 * len(known[r])]
     if len(likely) > 1:
-        problem = f"{table.name}: the column {fallback!r} fits the ids of more than one role."
-        raise OpenChoice(
-            problem,
-            [
-                line
-                for role in likely
-                for line in file_setting(table.name, f"keys.{role}", fallback)
-            ],
-        )
-    return dict.fromkeys(likely, fallback)
+        problem = f"{table.name}: the column {first!r} fits the ids of more than one role."
+        lines = [file_setting(table.name, f"keys.{role}", first)[0] for role in likely]
+        raise OpenChoice(problem, lines)
+    return dict.fromkeys(likely, first)

@@ -1,7 +1,6 @@
 """Reading side tables: one typed row for each key."""
 
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -9,14 +8,15 @@ import pandas as pd
 from ratecraft.features.tables import ID_ROLES, SideTable
 from ratecraft.pipeline.competition.layout import Layout
 from ratecraft.pipeline.competition.schema import SettledSide
-from ratecraft.pipeline.competition.source import Source
+from ratecraft.pipeline.competition.source import Source, optional
 from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.reading.columns import ignored_columns, resolve_types, typed_columns
 from ratecraft.pipeline.reading.folder import Folder
 from ratecraft.pipeline.reading.ids import NO_ID, among, canonical, check_notation, read_ids
 from ratecraft.pipeline.reading.names import TITLE_NAMES, likeliest
-from ratecraft.pipeline.reading.table import Table
-from ratecraft.pipeline.settings.description import Side, plain
+from ratecraft.pipeline.reading.numbers import is_missing, parse_numbers
+from ratecraft.pipeline.reading.table import FEW, Table, joined
+from ratecraft.pipeline.settings.description import OpenChoice, Side, file_setting
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def read_sides(
     done: list[ReadSide] = []
     for group in _joined(source.folder, sides):
         files, (first, *others) = ([table for table, _ in group], [side for _, side in group])
-        table = reduce(Table.followed_by, files)
+        table = _as_one(files)
         if "group" in first.keys and "group" not in known:
             raise UserError(f"{table.name} is keyed by group, but no column has that role.")
         name = first.name or source.folder.stem(first.file)
@@ -54,10 +54,30 @@ def read_sides(
         parts = [
             SettledSide.of(each, name=name, types=spec.types, levels=spec.levels) for each in others
         ]
-        built, kept = build_side(table, spec, source.layout)
-        _check_ids(table.name, built, known, train_file)
+        with optional(group[-1][1].file):
+            built, kept = build_side(table, spec, source.layout)
+            _check_ids(table.name, built, known, train_file)
         done.append(ReadSide(files, [spec, *parts], table, kept, built))
     return done
+
+
+def mended(table: Table) -> Table:
+    """The rest of a long row belongs to its last column, unless that is one of numbers."""
+    long = table.surplus > 0
+    if long.any():
+        cells = table.text(table.columns[-1])[table.surplus == 0]
+        if np.isfinite(parse_numbers(cells[~is_missing(cells)])[0]).sum() * 2 > len(
+            cells
+        ) or not len(cells):
+            if long.sum() > max(FEW * len(table), 1):
+                table.take(np.flatnonzero(long)).require_full_rows()
+            return table.without(long, "rows with too many values")
+    return table
+
+
+def _as_one(files: list[Table]) -> Table:
+    widest = sorted(files, key=lambda table: -len(table.columns))
+    return joined(" and ".join(each.name for each in files), widest) if files[1:] else files[0]
 
 
 def _joined(folder: Folder, sides: list[Side]) -> list[list[tuple[Table, Side]]]:
@@ -66,10 +86,11 @@ def _joined(folder: Folder, sides: list[Side]) -> list[list[tuple[Table, Side]]]
     Kept apart, what is learned from the columns of one would never reach the ids of the other.
     """
     groups: list[list[tuple[Table, Side]]] = []
-    for side in sides:
-        table = folder.read(side)
+    for side in map(folder.completed, sides):
+        with optional(side.file):
+            table = mended(folder.read(side))
         for group in groups:
-            earlier = reduce(Table.followed_by, (each for each, _ in group))
+            earlier = _as_one([each for each, _ in group])
             if _continues(earlier, group[0][1], table, side):
                 group.append((table, side))
                 break
@@ -79,22 +100,27 @@ def _joined(folder: Folder, sides: list[Side]) -> list[list[tuple[Table, Side]]]
 
 
 def _continues(first: Table, ours: Side, second: Table, theirs: Side) -> bool:
-    """Whether two tables have the same keys and columns, and do not mostly differ on shared ids."""
+    """Whether two tables have the same keys and columns, and do not mostly differ on shared ids.
+
+    One may lack some columns, if they share no id.
+    """
     keys = {role: first.find(name) for role, name in ours.keys.items()}
     if keys != {role: first.find(name) for role, name in theirs.keys.items()}:
         return False
-    if None in keys.values() or sorted(map(plain, first.columns)) != sorted(
-        map(plain, second.columns)
-    ):
+    shared = [name for name in first.columns if second.find(name)]
+    widths = sorted(len(table.columns) for table in (first, second))
+    if None in keys.values() or len(shared) < max(widths[0], len(keys) + 1):
         return False
+    compared = shared if widths[0] == widths[1] else list(map(str, keys.values()))
     top, bottom = (
-        pd.DataFrame(
-            {name: canonical(table.text(name)) for name in first.columns}
-        ).drop_duplicates()
+        pd.DataFrame({name: canonical(table.text(name)) for name in compared}).drop_duplicates()
         for table in (first, second)
     )
-    rows = pd.concat([top, bottom]).drop_duplicates()
-    return bool(rows.duplicated(list(keys.values())).sum() <= min(len(top), len(bottom)) / 2)
+    rows = pd.concat([top, bottom])
+    if widths[0] < widths[1]:
+        return first.has_header and not rows.duplicated().any()
+    clashes = rows.drop_duplicates().duplicated(list(keys.values())).sum()
+    return bool(clashes <= min(len(top), len(bottom)) / 2)
 
 
 def _settle(table: Table, side: SettledSide, layout: Layout) -> SettledSide:
@@ -124,8 +150,9 @@ def build_side(table: Table, side: SettledSide, layout: Layout) -> tuple[SideTab
     built = SideTable(side.name, tuple(keys), ids, values, ignored_columns(table, side))
     if not ids.duplicated().any():
         return built, table
-    _check_repeats(table, built, side)
-    kept = np.flatnonzero(~ids.duplicated())
+    if not side.repeated:
+        _check_repeats(table, built, side)
+    kept = np.flatnonzero(~ids.duplicated(keep=side.repeated or "first"))
     frames = (frame.iloc[kept].reset_index(drop=True) for frame in (ids, values, built.ignored))
     return SideTable(side.name, built.keys, *frames), table.take(kept)
 
@@ -138,11 +165,16 @@ def _check_repeats(table: Table, built: SideTable, side: Side) -> None:
     clashing = ids[ids.duplicated(keep=False)]
     if len(clashing):
         first = clashing.iloc[0]
-        lines = table.lines[clashing.index[(clashing == first).all(axis=1)]]
+        one, other = map(table.where, clashing.index[(clashing == first).all(axis=1)][:2])
+        both = (
+            f"{one} and {other}"
+            if table.parts
+            else f"{one.replace(', line', ', lines')} and {other.split()[-1]}"
+        )
         key = ", ".join(f"{role} {value!r}" for role, value in first.items())
-        raise UserError(
-            f"{table.name}, lines {lines[0]} and {lines[1]}: {key} is repeated with different "
-            "values. Keep one of the rows."
+        raise OpenChoice(
+            f"{both}: {key} is repeated with different values. Which row of an id counts?",
+            file_setting(side.file, "repeated", "first", "last"),
         )
 
 

@@ -1,6 +1,8 @@
 """What a competition is read from: its files, and the user's description of them."""
 
 import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -9,7 +11,16 @@ from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.reading.folder import Folder
 from ratecraft.pipeline.reading.sources import files_in, single_file
 from ratecraft.pipeline.reading.text import CODE_PAGES
-from ratecraft.pipeline.settings.description import DESCRIPTION_FILE, Description, parse_description
+from ratecraft.pipeline.settings.description import (
+    DESCRIPTION_FILE,
+    Description,
+    OpenChoice,
+    ignoring,
+    parse_description,
+    setting,
+)
+
+CONTAINERS = {"data", "dataset", "datasets", "input", "inputs", "raw", "files"}
 
 
 @dataclass(frozen=True)
@@ -19,6 +30,42 @@ class Source:
     description_file: Path | None = None
     description_text: str = ""
     layout: Layout = field(default_factory=Layout)
+
+    @property
+    def name(self) -> str:
+        """The folder's or file's, or the name above it where that is only ``data`` or the like."""
+        path = Path(self.folder.name).resolve()
+        names = [each.name.split(".")[0] for each in (path, *path.parents)]
+        return next((name for name in names if name and name.lower() not in CONTAINERS), names[0])
+
+    def described_by(self, description: Description, text: str) -> "Source":
+        code_pages = description.code_pages() or CODE_PAGES
+        folder = replace(self.folder, code_pages=code_pages, stated=description.files, _read={})
+        return replace(self, folder=folder, description=description, description_text=text)
+
+    def placed(self, choice: OpenChoice) -> OpenChoice:
+        """With where its lines go. Beside an archive or a single file, they must also name it."""
+        data = Path(self.folder.name)
+        if self.description_file or self.folder.root:
+            place = str(self.description_file or data / DESCRIPTION_FILE)
+        elif self.description.model_fields_set:
+            place = f"the {DESCRIPTION_FILE} in {data}"
+        else:
+            place = (
+                f"{data.with_name(DESCRIPTION_FILE)}, with the line {setting('data', data.name)[0]}"
+            )
+        return choice.within(place, self.description_text)
+
+
+@contextmanager
+def optional(file: str) -> Iterator[None]:
+    """A fault in a file that the run can do without comes with the line that leaves it out."""
+    try:
+        yield
+    except OpenChoice:
+        raise
+    except UserError as error:
+        raise OpenChoice(f"{error} The run can go on without {file}.", ignoring(file)) from error
 
 
 def open_path(path: Path) -> Source:
@@ -41,10 +88,8 @@ def open_path(path: Path) -> Source:
                 if file.name.startswith(inside) and file is not packed[0]
             ]
     by_name, root = {file.name: file for file in files}, path if path.is_dir() else None
-    folder = Folder(
-        str(path), by_name, root, description.code_pages() or CODE_PAGES, description.files
-    )
-    return Source(folder, description, described, text)
+    opened = Source(Folder(str(path), by_name, root), description, described)
+    return opened.described_by(description, text)
 
 
 def _description_path(source: Path) -> Path | None:

@@ -30,6 +30,7 @@ class SubmissionForm:
     order: np.ndarray
     header: bool = True
     separator: str = ","
+    around: pa.ChunkedArray | None = None  # the text between predictions, in another layout
 
     def render(
         self,
@@ -39,6 +40,11 @@ class SubmissionForm:
     ) -> bytes:
         """The file's bytes, from predictions in test-row order. ``extra`` columns follow them."""
         self._check("prediction", predictions, scale)
+        if self.around is not None and not extra:
+            values = pa.chunked_array(
+                [_decimals(predictions, scale), pa.array([""], pa.large_string())]
+            )
+            return _whole(pc.binary_join_element_wise(self.around, values, _text("")), "")
         cells = {
             name: self._quoted(pa.array(self.ids[name], pa.large_string())) for name in self.ids
         }
@@ -51,14 +57,8 @@ class SubmissionForm:
         names = ["" if name == "Unnamed: 0" else name for name, _ in named]
         title = self.separator.join(self._quoted(pa.array(names, pa.large_string())).to_pylist())
         lines = pc.binary_join_element_wise(*(text for _, text in named), _text(self.separator))
-        lines = (
-            pa.chunked_array(lines).combine_chunks()
-            if isinstance(lines, pa.ChunkedArray)
-            else lines
-        )
-        body = pc.binary_join(pa.LargeListArray.from_arrays([0, len(lines)], lines), _text("\n"))
         start = f"{title}\n".encode() if self.header or extra else b""
-        return start + body[0].as_buffer().to_pybytes() + b"\n"
+        return start + _whole(lines, "\n") + b"\n"
 
     def _check(self, name: str, values: np.ndarray, scale: tuple[float, float]) -> None:
         if values.shape != self.order.shape:
@@ -82,6 +82,12 @@ class SubmissionForm:
         doubled = pc.replace_substring(cells, '"', '""')
         wrapped = pc.binary_join_element_wise(_text('"'), doubled, _text('"'), _text(""))
         return pc.if_else(awkward, wrapped, cells)
+
+
+def _whole(parts: pa.Array | pa.ChunkedArray, between: str) -> bytes:
+    parts = parts.combine_chunks() if isinstance(parts, pa.ChunkedArray) else parts
+    listed = pa.LargeListArray.from_arrays([0, len(parts)], parts)
+    return pc.binary_join(listed, _text(between))[0].as_buffer().to_pybytes()
 
 
 def _text(value: str) -> pa.Scalar:
@@ -117,6 +123,9 @@ def fill_form(test: Table, spec: SettledSubmission, roles: SettledRoles) -> Subm
         columns.append(name)
     frame = pd.DataFrame(ids, index=pd.RangeIndex(len(test)))
     order = np.arange(len(test))
+    around = None
+    if test.around and spec.like_test:
+        around = pa.chunked_array([test.around()], pa.large_string())
     return SubmissionForm(
-        tuple(columns), spec.prediction, frame, order, spec.header, spec.separator
+        tuple(columns), spec.prediction, frame, order, spec.header, spec.separator, around
     )

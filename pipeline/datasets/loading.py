@@ -12,7 +12,7 @@ from ratecraft.pipeline.competition.source import Source, open_path
 from ratecraft.pipeline.competition.submission import SubmissionForm
 from ratecraft.pipeline.datasets import demo, emi, movielens
 from ratecraft.pipeline.reading.folder import Folder
-from ratecraft.pipeline.settings.description import Description, parse_description
+from ratecraft.pipeline.settings.description import Description, OpenChoice, parse_description
 
 DESCRIBERS = (emi.describe, movielens.describe_100k, movielens.describe_1m)
 
@@ -30,8 +30,11 @@ def load(
     opened, noise_floor = (open_path(source), None) if source else demo.source()
     if settings is not None and settings != opened.description_text:
         description = parse_description("The recorded settings", settings)
-        opened = replace(opened, description=description, description_text=settings)
-    competition = read_competition(recognised(opened, published), split)
+        opened = opened.described_by(description, settings)
+    try:
+        competition = read_competition(recognised(opened, published), split)
+    except OpenChoice as choice:
+        raise opened.placed(choice) from None
     if competition.name.startswith(demo.NAME):  # the demo, or a split of it
         return replace(competition, synthetic=True, noise_floor=noise_floor, published_scores={})
     return competition

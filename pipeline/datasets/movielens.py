@@ -29,7 +29,7 @@ def describe_100k(folder: Folder) -> Description | None:
 def describe_1m(folder: Folder) -> Description | None:
     """The ``::`` files of the 1M and 10M editions."""
     movies = folder.called("movies.dat")
-    if not movies or folder.preview(movies).separator != "::":
+    if not movies or folder.fault(movies) or folder.preview(movies).separator != "::":
         return None
     columns = ["item", "title", "genres"]
     sides = [Side(file=movies, keys={"item": "item"}, columns=columns, types={"genres": "list"})]

@@ -9,12 +9,11 @@ import numpy as np
 import pandas as pd
 
 from ratecraft.features.tables import TEXT
-from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.reading import limits
 from ratecraft.pipeline.reading.dates import is_day_first, looks_like_date, read_dates
 from ratecraft.pipeline.reading.ids import canonical
 from ratecraft.pipeline.reading.names import is_id_name, is_row_index
-from ratecraft.pipeline.reading.numbers import is_missing, parse_numbers, reject_unsure
+from ratecraft.pipeline.reading.numbers import fractions, is_missing, parse_numbers, reject_unsure
 from ratecraft.pipeline.reading.table import Table
 from ratecraft.pipeline.settings.description import (
     ColumnType,
@@ -36,7 +35,7 @@ def resolve_types(table: Table, given: Spec, columns: list[str]) -> Spec:
     for name in (*given.types, *given.levels):
         table.column(name)
     levels = {table.find(name) or name: order for name, order in given.levels.items()}
-    stated = {table.find(name): kind for name, kind in given.types.items()}
+    stated = table.declared | {str(table.find(name)): kind for name, kind in given.types.items()}
     sample = table
     if columns and len(table) > SAMPLE:
         sample = table.take(np.linspace(0, len(table) - 1, SAMPLE).astype(int))
@@ -54,6 +53,8 @@ def resolve_types(table: Table, given: Spec, columns: list[str]) -> Spec:
 
 
 def suggest_type(table: Table, column: str) -> ColumnType:
+    if not (is_id_name(column) or is_row_index(column)) and fractions(table, column) is not None:
+        return "number"
     codes, cells = table.distinct(column)
     present = ~is_missing(cells)
     counts = np.bincount(codes, minlength=len(cells))[present]
@@ -123,9 +124,10 @@ def _numeric_order(table: Table, column: str) -> list[str]:
     names = names[~is_missing(names)]
     values = parse_numbers(names)[0]
     if np.isnan(values).any():
-        raise UserError(
-            f"{table.name}: the ordered column {column!r} holds words, so competition.toml must "
-            f"list them from lowest to highest under levels: {', '.join(names[:20])}."
+        raise OpenChoice(
+            f"{table.name}: the ordered column {column!r} holds words. Sort these from lowest to "
+            "highest.",
+            file_setting(table.spec.file, f"levels.{quoted(column)}", list(names[:200])),
         )
     return list(names.iloc[np.argsort(values)])
 
@@ -158,6 +160,8 @@ def typed_columns(
 
 
 def _numbers(table: Table, column: str) -> np.ndarray:
+    if (values := fractions(table, column)) is not None:
+        return values
     codes, cells = table.distinct(column)
     values, unsure = parse_numbers(cells, table.spec.decimal)
     if table.separator != ",":  # where commas part the columns, the decimal mark is a dot

@@ -1,5 +1,6 @@
 """Delimited text: where the table starts, what its columns are called, and which rows count."""
 
+import re
 from functools import reduce
 
 import numpy as np
@@ -7,32 +8,29 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ratecraft.pipeline.errors import UserError
-from ratecraft.pipeline.reading import header, splitting
+from ratecraft.pipeline.reading import header, limits, splitting
 from ratecraft.pipeline.reading.sources import File
 from ratecraft.pipeline.reading.table import SPACES, Table, unique_names
 from ratecraft.pipeline.settings.description import FileSpec
 
-SUFFIXES = {".csv", ".tsv", ".tab", ".psv", ".txt", ".dat", ".data"}
-SUFFIXES |= {".base", ".train", ".test", ".item", ".user"}
 HEAD_ROWS = 40
+MATRIX_MARKET = re.compile(rb"%%MatrixMarket.*\n(?:%.*\n)*.*")  # comments, then a line of sizes
 
 
 def read(file: File, spec: FileSpec, preview: bool) -> Table:
     text, code_page = file.utf8(spec.encoding, preview)
+    limits.check_lines(file.name, text)
+    if banner := MATRIX_MARKET.match(text):
+        text = b"\n" * banner[0].count(b"\n") + text[banner.end() :]
     separator = spec.separator or splitting.find_separator(text)
-    try:
-        raw, lines = splitting.split(file.name, text, separator)
-    except UserError:
-        if preview:  # perhaps cut inside a quoted cell
-            return read(file, spec, False)
-        raise
+    raw, lines, strays = splitting.split(file.name, text, separator)
     del text
     raw = pa.table([pc.utf8_trim(column, SPACES) for column in raw.columns], raw.column_names)
     keep = _filled(raw.columns)
     head = np.flatnonzero(keep)[:HEAD_ROWS]
     if not len(head):
         raise UserError(f"{file.name} is empty.")
-    rows = [_row(raw, at) for at in head.tolist()]
+    rows = _rows(raw, head)
     titles = header.title_rows(rows)
     has_header = header.is_header(rows[titles:]) if spec.header is None else spec.header
     names = _names(rows[titles:], has_header, spec)
@@ -40,26 +38,32 @@ def read(file: File, spec: FileSpec, preview: bool) -> Table:
 
     start = head[titles] + has_header
     keep[:start] = False
-    if beyond and (overlong := keep & _filled(beyond)).any():
-        at = int(overlong.argmax())
-        raise UserError(
-            f"{file.name}, line {lines[at]}: the row has {len(_row(raw, at))} values, but the "
-            f"table has {len(names)} columns. A value that holds the separator needs quotes."
+    surplus = -np.sum(
+        [np.array(each.is_null()) for each in columns if each.null_count], 0, np.int16
+    )
+    surplus = np.broadcast_to(surplus, len(keep)).copy()
+    if beyond and (long := keep & _filled(beyond)).any():
+        surplus[long] = [len(row) - len(names) for row in _rows(raw, np.flatnonzero(long))]
+        rest = pc.binary_join_element_wise(
+            columns[-1].fill_null(""), *beyond, separator, null_handling="skip"
         )
+        columns[-1] = pc.if_else(long, rest, columns[-1])
     if has_header:  # it may be repeated, where files were joined
-        for at in np.flatnonzero(pc.equal(columns[0], names[0])).tolist():
-            keep[at] &= _row(raw, at)[: len(names)] != names
+        again = np.flatnonzero(pc.equal(columns[0], names[0]))
+        keep[again] &= np.array([row[: len(names)] != names for row in _rows(raw, again)], bool)
     cells = {}
     for name, unique, column in zip(names, unique_names(names), columns, strict=True):
         kept = (column[start:] if keep[start:].all() else column.filter(keep)).fill_null("")
         if name or _filled([kept]).any():
             cells[unique] = kept
-    short = np.array(columns[-1].is_null())[keep]
-    return Table(file.name, cells, lines[keep], short, spec, has_header, separator, code_page)
+    faults = tuple(f"{file.name}, line {line}: a quote is not closed properly" for line in strays)
+    form = has_header, separator, code_page
+    return Table(file.name, cells, lines[keep], surplus[keep], spec, *form, faults=faults)
 
 
-def _row(cells: pa.Table, at: int) -> list[str]:
-    return [cell for column in cells.columns if (cell := column[at].as_py()) is not None]
+def _rows(cells: pa.Table, at: np.ndarray) -> list[list[str]]:
+    columns = [each.to_pylist() for each in cells[: at.max(initial=0) + 1].take(at).columns]
+    return [[cell for cell in row if cell is not None] for row in zip(*columns, strict=True)]
 
 
 def _filled(columns: list[pa.ChunkedArray]) -> np.ndarray:
@@ -75,4 +79,5 @@ def _names(rows: list[list[str]], has_header: bool, spec: FileSpec) -> list[str]
     usual = int(np.median([len(row) for row in rows]))
     if spec.columns and width <= len(spec.columns) <= usual:
         return spec.columns
-    return [f"column_{position + 1}" for position in range(min(width, usual))]
+    count = usual if usual > HEAD_ROWS or usual > width + 1 else min(width, usual)  # sparse rows
+    return [f"column_{position + 1}" for position in range(count)]

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from itertools import pairwise
 
 from ratecraft.pipeline.reading.names import KNOWN, is_blank
 from ratecraft.pipeline.settings.description import plain
@@ -24,7 +25,7 @@ def title_rows(rows: list[list[str]]) -> int:
 
 
 def _is_title(row: list[str], below: list[list[str]], usual: int) -> bool:
-    if _is_number(row[0]):
+    if is_number(row[0]):
         return False
     incomplete = sum(map(bool, row)) < usual
     if incomplete and row[0].startswith("#") and not _role_names(row):
@@ -45,14 +46,28 @@ def is_header(rows: list[list[str]]) -> bool:
     columns = _columns(first, [row for row in rows if row != first])
     if plain(first[0]) in KNOWN or _role_names(first) > 1:
         return True
-    if any(map(_is_number, first)):  # a header only as in "film,0,1,2"
-        cell, below = columns[0]
-        return _heads_numbers(cell, below) and not re.search(r"\d", cell)
+    if any(map(is_number, first)):
+        return _numbers_name_columns(first, columns)
     if any(_heads_numbers(cell, below) for cell, below in columns):
         return True
     if any(cell in below or is_blank(cell) for cell, below in columns):
         return False
     return not any(_shape(cell) in map(_shape, below) for cell, below in columns if _shape(cell))
+
+
+def _numbers_name_columns(first: list[str], columns: list[tuple[str, list[str]]]) -> bool:
+    """As in ``who,7,12,30`` above ratings, and unlike ``guest,10`` above more of its kind."""
+    names = first[1:]
+    if len(set(first)) < len(first) or len(names) < 3 or not all(map(str.isdecimal, names)):
+        return False
+    counted = all(int(after) == int(before) + 1 for before, after in pairwise(names))
+    if is_number(first[0]):
+        return counted and len(names) > 10 and int(first[0]) + 1 == int(names[0]) <= 2
+    longest = max(
+        (len(cell.partition(".")[0]) for _, below in columns[1:] for cell in below), default=0
+    )
+    unlike = counted or not first[0] or max(map(len, names)) > longest
+    return unlike and not re.search(r"\d", first[0])
 
 
 def _columns(first: list[str], body: list[list[str]]) -> list[tuple[str, list[str]]]:
@@ -65,15 +80,15 @@ def _columns(first: list[str], body: list[list[str]]) -> list[tuple[str, list[st
 
 
 def _role_names(row: list[str]) -> int:
-    return 0 if any(map(_is_number, row)) else sum(plain(cell) in KNOWN for cell in row)
+    return 0 if any(map(is_number, row)) else sum(plain(cell) in KNOWN for cell in row)
 
 
 def _heads_numbers(cell: str, below: list[str]) -> bool:
-    is_name = not (_is_number(cell) or is_blank(cell) or re.search(r"\d{5}", cell))
-    return is_name and bool(below) and all(map(_is_number, below))
+    is_name = not (is_number(cell) or is_blank(cell) or re.search(r"\d{5}", cell))
+    return is_name and bool(below) and all(map(is_number, below))
 
 
-def _is_number(cell: str) -> bool:
+def is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell))
 
 

@@ -119,8 +119,7 @@ def digits(ids: pd.Series) -> int | None:
 
 def split_pairs(cells: pd.Series, pattern: str) -> pd.DataFrame:
     """The user and item in composite ids; missing where a cell has another shape."""
-    shape = re.sub(r"\\\{(user|item)\\\}", r"(?P<\1>.+?)", re.escape(pattern))
-    parts = pc.extract_regex(pa.array(cells, pa.large_string()), f"^{shape}$")
+    parts = pc.extract_regex(pa.array(cells, pa.large_string()), f"^{_shape(pattern)}$")
     roles = ("user", "item")
     return pd.DataFrame(
         {role: pd.Series(pc.struct_field(parts, role), dtype=TEXT) for role in roles}
@@ -145,5 +144,14 @@ def pair_patterns(cells: pd.Series) -> list[str]:
         for first, second in (("user", "item"), ("item", "user"))
         for before, between, after in shapes
     )
-    sample = cells.head(200)
-    return [each for each in patterns if split_pairs(sample, each)["user"].notna().mean() > 0.9]
+    sample = cells.head(200).str[:200].tolist()
+
+    def fits(pattern: str) -> bool:
+        shape = re.compile(_shape(pattern))
+        return sum(shape.fullmatch(cell) is not None for cell in sample) > 0.9 * len(sample)
+
+    return list(filter(fits, patterns))
+
+
+def _shape(pattern: str) -> str:
+    return re.sub(r"\\\{(user|item)\\\}", r"(?P<\1>.+?)", re.escape(pattern))

@@ -1,4 +1,4 @@
-"""What people call the columns of rating data, likeliest name first."""
+"""What people call the files and columns of rating data, likeliest name first."""
 
 import re
 from collections.abc import Iterable
@@ -12,7 +12,8 @@ _VAGUE = {"account", "content", "members", "place", "profile", "show", "subject"
 def _with_endings(nouns: str) -> list[list[str]]:
     words = nouns.split()
     ranks = [[word + ending for word in words] for ending in _ID_ENDINGS]
-    ranks[0] += [form for word in words for form in (f"id{word}", f"{word}ids")]
+    ranks[0] += [form for word in words for form in (f"id{word}", f"{word}ids", f"{word}sid")]
+    ranks[1] += [f"{word}identifier" for word in words]
     ranks.append([f"{word}s" for word in words])
     return [[name for name in rank if name not in _VAGUE] for rank in ranks]
 
@@ -53,6 +54,22 @@ TITLE_NAMES = [
     ["title", *(f"{noun}title" for noun in ITEM_NOUNS.split())],
     ["name", *(f"{noun}name" for noun in ITEM_NOUNS.split())],
 ]
+_FILE_WORDS = {
+    "train": "train training trainset traindata base",
+    "test": "test testing testset testdata",
+    "query": "predict queries query qualifying targets pairs unlabeled unlabelled leaderboard",
+    "validation": "val valid validate validation dev probe holdout heldout eval evaluation",
+    "ratings": "rating ratings reviews interactions scores",
+    "answers": "solution solutions answer answers truth labels benchmark",
+    "sample": "sample example template samplesubmission",
+    "submission": "submission submissions submit sub samplesubmission",
+    "format": "format form",
+    "side": "words features meta metadata tags genres",
+    "links": "trust friends friendships social graph edges network follows",
+    "user": " ".join(f"{noun} {noun}s" for noun in USER_NOUNS.split()),
+    "item": " ".join(f"{noun} {noun}s" for noun in ITEM_NOUNS.split()),
+}
+FILE_WORDS = {kind: set(text.split()) for kind, text in _FILE_WORDS.items()}
 MISSING = {"", "?", "-", "na", "n/a", "#n/a", "nan", "null", "\\n", "<na>", "nat"}
 KNOWN = {name for ranks in ROLE_NAMES.values() for rank in ranks for name in rank if len(name) > 1}
 
@@ -76,7 +93,19 @@ def words(name: str) -> list[str]:
 
 
 def is_id_name(name: str) -> bool:
-    marks = {"id", "idx", "isbn", "asin", "key", "code", "zip", "zipcode", "postcode", "index"}
+    marks = {
+        "id",
+        "identifier",
+        "idx",
+        "isbn",
+        "asin",
+        "key",
+        "code",
+        "zip",
+        "zipcode",
+        "postcode",
+        "index",
+    }
     joined = plain(name).endswith("id") and plain(name) in KNOWN
     return joined or bool(marks & set(words(name)))
 

@@ -68,6 +68,15 @@ def _plain_numbers(cells: pd.Series) -> np.ndarray | None:
     return None if _dots_may_group(values[dotted], values[~dotted]) else values
 
 
+def fractions(table: Table, column: str) -> np.ndarray | None:
+    """A full column of small numbers such as 0.25, at little cost: a table may have thousands."""
+    try:
+        values = np.array(table.column(column).cast(pa.float64()))
+    except pa.ArrowInvalid:
+        return None
+    return values if np.isfinite(values).all() and values[np.abs(values) < 1].any() else None
+
+
 def _dots_may_group(dotted: np.ndarray, whole: np.ndarray) -> bool:
     """Whether the cells look like 250, 999, 1.000, 1.250: no fraction comes near the others."""
     whole = np.abs(whole[np.isfinite(whole)])

@@ -13,6 +13,7 @@ from ratecraft.pipeline.reading.table import Table, from_arrow
 from ratecraft.pipeline.settings.description import FileSpec
 
 SUFFIXES = (".parquet", ".pq")
+MAGIC = b"PAR1"
 PREVIEW_ROWS = 5_000
 
 
@@ -33,5 +34,7 @@ def read(file: File, spec: FileSpec, preview: bool) -> Table:
         if isinstance(index, dict) and index["name"] and index["name"] not in table.column_names:
             ids = index["start"] + index["step"] * np.arange(len(table))
             table = table.add_column(0, str(index["name"]), pa.array(ids))
+    while any(map(pa.types.is_struct, table.schema.types)):
+        table = table.flatten()
     names = ["" if name == "__index_level_0__" else name for name in table.column_names]
     return from_arrow(file.name, table.rename_columns(names), spec)

@@ -4,24 +4,26 @@ import bz2
 import gzip
 import io
 import lzma
+import posixpath
 import re
 import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from ratecraft.pipeline.errors import UserError
-from ratecraft.pipeline.reading import limits
+from ratecraft.pipeline.reading import limits, workbook
 from ratecraft.pipeline.reading.text import CODE_PAGES, to_utf8
 
 OUTPUT_FOLDERS = {"build", "history", "reports", "submissions"}
 FOLDER_DEPTH = 4
 PREVIEW_BYTES = 2**17
+PREVIEW_LINES = 25  # of a wide table, even if they are longer
 COMPRESSED: dict[str, Callable[..., Any]] = {
     ".gz": gzip.open,
     ".tgz": gzip.open,
@@ -50,14 +52,22 @@ class File:
 
     def utf8(self, encoding: str | None = None, preview: bool = False) -> tuple[bytes, str | None]:
         """The text, or with ``preview`` its first lines, and the code page if it was guessed."""
-        content = self.read(PREVIEW_BYTES if preview else -1)
+        size = PREVIEW_BYTES if preview else -1
+        content = self.read(size)
+        while len(content) == size <= limits.LINE_BYTES and _lines(content) < PREVIEW_LINES:
+            content = self.read(size := 4 * size)
+        if len(content) == size and (end := content.rfind(b"\n")) > 0 and b"\0" not in content:
+            content = content[: end + 1]  # and not inside a letter
         text, code_page = to_utf8(self.name, content, encoding, self.code_pages)
-        if preview and len(content) == PREVIEW_BYTES:
+        if len(content) == size:
             text = text[: text.rfind(b"\n") + 1] or text
         return text, code_page
 
     def is_copy(self, other: "File") -> bool:
-        return self is other or (self.base == other.base and self.read() == other.read())
+        """A namesake that cannot be read counts as one: its archive has been unpacked."""
+        with suppress(UserError):
+            return self is other or all(self.read(size) == other.read(size) for size in (999, -1))
+        return self.on_disk != other.on_disk and other.name.endswith(f"/{self.name}")
 
     @cached_property
     def base(self) -> str:
@@ -71,6 +81,10 @@ class File:
     def read(self, size: int = -1) -> bytes:
         with _reading(self.name), self.open() as stream:
             return stream.read(size)
+
+
+def _lines(content: bytes) -> int:
+    return max(content.count(b"\n"), content.count(b"\r"))
 
 
 def files_in(source: Path) -> list[File]:
@@ -91,6 +105,7 @@ def single_file(path: Path) -> File:
     if path.is_dir():
         raise UserError(f"{path} is a folder; a file is needed here.")
     files = files_in(path)
+    files = [file for file in files if file.read(1)] if len(files) > 1 else files  # blank sheets
     if len(files) != 1:
         raise UserError(f"{path} holds {len(files)} files; one table is needed here.")
     return files[0]
@@ -134,7 +149,26 @@ def _unpack(file: File, allowance: _Allowance, prefix: str, depth: int = 0) -> I
             while block := stream.read(2**20):  # measured first, so that a bomb takes no memory
                 allowance.spend(len(block))
         name = name.removesuffix(suffix)
-    yield File(file.name, opener, file.on_disk)
+    file = File(file.name, opener, file.on_disk)
+    yield from _sheets(file) if suffix in workbook.SUFFIXES else [file]
+
+
+def _sheets(file: File) -> list[File]:
+    """A workbook's only sheet goes by its name. A fault counts only if the workbook is needed."""
+    try:
+        with _reading(file.name):
+            texts = workbook.sheets(file.name, file.read())
+    except UserError as error:
+        return [replace(file, open=partial(_fail, error))]
+    return [
+        File(name, partial(lambda text: io.BytesIO(text()), text), file.on_disk)
+        for sheet, text in texts.items()
+        for name in [f"{file.name}/{sheet}" if len(texts) > 1 else file.name]
+    ]
+
+
+def _fail(error: UserError) -> IO[bytes]:
+    raise error
 
 
 def _open(path: Path) -> IO[bytes]:
@@ -158,7 +192,9 @@ def _members(
         entries = [(info.filename, info.file_size, partial(zipped.open, info)) for info in plain]
     else:
         tar = tarfile.TarFile(fileobj=content)
-        entries = [(m.name, m.size, partial(tar.extractfile, m)) for m in tar if m.isfile()]
+        held = {posixpath.normpath(member.name): member for member in tar if member.isfile()}
+        held |= {link.name: held[to] for link in tar if (to := _target(link)) in held}
+        entries = [(path, m.size, partial(tar.extractfile, m)) for path, m in held.items()]
     packed = [entry for entry in entries if PurePosixPath(entry[0]).suffix in PACKED_SUFFIXES]
     limits.check_count(name, len(packed))
     members = []
@@ -172,10 +208,21 @@ def _members(
     return members
 
 
+def _target(link: tarfile.TarInfo) -> str:
+    if link.issym():
+        return posixpath.normpath(posixpath.join(posixpath.dirname(link.name), link.linkname))
+    return posixpath.normpath(link.linkname)
+
+
 @contextmanager
 def _reading(name: str) -> Iterator[None]:
     try:
         yield
+    except NotImplementedError as error:
+        raise UserError(
+            f"{name} is packed by a method that is not read here, such as Windows' Deflate64. "
+            "Unpack the archive with 7-Zip, unzip or the file manager, and give the folder."
+        ) from error
     except (*_DAMAGED, zipfile.BadZipFile, tarfile.TarError) as error:
         raise UserError(f"{name} cannot be read: {error}") from error
 

@@ -1,7 +1,9 @@
 """Delimited text to cells. Arrow splits it; it forgives stray quotes, so they are checked here."""
 
+import io
 import re
 from collections import defaultdict
+from itertools import islice
 from statistics import mode
 from typing import NamedTuple
 
@@ -17,16 +19,20 @@ from ratecraft.pipeline.reading import limits
 SAMPLE_BYTES = 2**13
 SAMPLE_LINES = 25
 STAND_IN = "\x1f"  # for separators of several bytes, which Arrow does not take
+STRAY = "\x1e"  # stands in for a quote that opens a cell and is never closed
 
 
 class Rows(NamedTuple):
     cells: pa.Table  # null beyond the end of a row
     lines: np.ndarray  # on which each row starts
+    strays: tuple[int, ...] = ()  # the lines of stray quotes, which are read as text
 
 
 def find_separator(text: bytes) -> str:
     """The candidates are what ends a line's first cell: later ones may hold lists and prose."""
-    sample = re.sub(r'"[^"]*("|$)', "x", text[:SAMPLE_BYTES].decode(errors="ignore"))
+    sample = re.sub(
+        r'"[^"]*("|$)', "x", text[: 2**17].lstrip()[:SAMPLE_BYTES].decode(errors="ignore")
+    )
     lines = [line for line in sample.split("\n") if line.strip()][:SAMPLE_LINES]
     marks = [match[0] if (match := re.search(r"::|[,;\t|]", line)) else " " for line in lines]
     candidates = sorted(set(marks) - {"::"})
@@ -42,27 +48,37 @@ def split(name: str, text: bytes, separator: str) -> Rows:
     if separator == "::":
         text, separator = text.replace(b"::", STAND_IN.encode()), STAND_IN
     elif not separator.isascii():
-        cells, lines = split(name, text.replace(separator.encode(), STAND_IN.encode()), STAND_IN)
-        columns = [pc.replace_substring(each, STAND_IN, separator) for each in cells.columns]
-        return Rows(pa.table(columns, cells.column_names), lines)
+        rows = split(name, text.replace(separator.encode(), STAND_IN.encode()), STAND_IN)
+        return _restored(rows, STAND_IN, separator)
     if separator == " " and any(gap in text for gap in (b"  ", b"\t", b"\n ", b" \n")):
         text = re.sub(rb'(?m)("[^"\n]*")|^[ \t]+|[ \t]+$|( )[ \t]+', rb"\1\2", text.expandtabs(1))
     text = text if text.endswith(b"\n") else text + b"\n"
     if not quoted:
         return _parse(name, text, separator, quote_char=False)
-    for escaped in (False, True) if b'\\"' in text else (False,):
-        try:
-            return _parse_quoted(name, text, separator, escaped)
-        except UserError as error:
-            failure = error
+    escaped, strays = False, _stray_quotes(text, separator, False)
+    if (
+        strays
+        and b'\\"' in text
+        and len(fewer := _stray_quotes(text, separator, True)) < len(strays)
+    ):
+        escaped, strays = True, fewer
+    if not strays:
+        return _parse_quoted(name, text, separator, escaped)
     if separator in "\t|":
         literal = _parse(name, text, separator, quote_char=False)
-        if (
-            literal.cells.num_columns > 1
-            and literal.cells[1].null_count == literal.cells[-1].null_count
-        ):
+        cells = literal.cells
+        if cells.num_columns > 1 and cells[1].null_count == cells[-1].null_count:
             return literal
-    raise failure
+    mended = np.frombuffer(text, np.uint8).copy()
+    mended[strays] = ord(STRAY)
+    lines = np.searchsorted(np.flatnonzero(mended == ord("\n")), strays) + 1
+    rows = _restored(_parse_quoted(name, mended.tobytes(), separator, escaped), STRAY, '"')
+    return rows._replace(strays=tuple(lines.tolist()))
+
+
+def _restored(rows: Rows, stand_in: str, original: str) -> Rows:
+    columns = [pc.replace_substring(each, stand_in, original) for each in rows.cells.columns]
+    return rows._replace(cells=pa.table(columns, rows.cells.column_names))
 
 
 def _parse(name: str, text: bytes, separator: str, **quoting: object) -> Rows:
@@ -93,7 +109,10 @@ def _parse(name: str, text: bytes, separator: str, **quoting: object) -> Rows:
             limit = limits.LINE_BYTES // 2**20
             raise UserError(f"{name} has a line over {limit} MB, the limit.") from error
 
-    usual = mode(line.count(separator.encode()) for line in text[:SAMPLE_BYTES].splitlines()) + 1
+    first_lines = islice(io.BytesIO(text), 4 * SAMPLE_LINES)
+    usual = (
+        mode(re.sub(rb'"[^"]*"', b"", line).count(separator.encode()) for line in first_lines) + 1
+    )
     cells = read(text, min(usual, limits.COLUMNS))
     if aside:
         parts = [cells]
@@ -107,20 +126,31 @@ def _parse(name: str, text: bytes, separator: str, **quoting: object) -> Rows:
     return Rows(cells, np.arange(1, len(cells) + 1))
 
 
-def _parse_quoted(name: str, text: bytes, separator: str, escaped: bool) -> Rows:
-    ends = re.escape(separator).encode() + rb"\n"
+def _quoted_cell(separator: str, escaped: bool) -> tuple[bytes, bytes]:
+    """Patterns of what ends a cell, and of a cell in quotes."""
     cell = rb'"(?:[^"\\]++|""|\\.)*+"' if escaped else rb'"(?:[^"]++|"")*+"'
-    if separator != " " and b' "' in text:
-        text = re.sub(rb"(?s)(?<![^%s]) *(%s)" % (ends, cell), rb"\1", text)  # as in 1, "a"
-    # Text without quotes, a cell in quotes, or a quote inside a cell, as in 12" single.
-    sound = re.match(
-        rb'(?s)(?:[^"]++|(?<![^%s])%s(?= *[%s])|(?<=[^%s])"|(?!))*+' % (ends, cell, ends, ends),
-        text,
+    return re.escape(separator).encode() + rb"\n", cell
+
+
+def _stray_quotes(text: bytes, separator: str, escaped: bool) -> list[int]:
+    """Sound text has no quotes, or a cell in quotes, or a quote inside a cell, as in 12" single."""
+    ends, cell = _quoted_cell(separator, escaped)
+    plain = rb'[^"]++' if separator == " " or b' "' not in text else rb'[^" ]++| ++(?!")'
+    sound = re.compile(
+        rb'(?s)(?:%s|(?<![^%s]) *+%s(?= *[%s])|(?<=[^%s]) *+"|(?!))*+'
+        % (plain, ends, cell, ends, ends)
     )
-    if sound and sound.end() < len(text):
-        line = text.count(b"\n", 0, sound.end()) + 1
-        raise UserError(f"{name}, line {line}: a quote is not closed properly.")
-    cells, lines = _parse(name, text, separator, escape_char=escaped and "\\")
+    strays, at = [], 0
+    while (match := sound.match(text, at)) and match.end() < len(text):
+        at = text.index(b'"', match.end()) + 1
+        strays.append(at - 1)
+    return strays
+
+
+def _parse_quoted(name: str, text: bytes, separator: str, escaped: bool) -> Rows:
+    if separator != " " and b' "' in text:  # as in 1, "a"
+        text = re.sub(rb"(?s)(?<![^%s]) *(%s)" % _quoted_cell(separator, escaped), rb"\1", text)
+    cells, lines, _ = _parse(name, text, separator, escape_char=escaped and "\\")
     if len(lines) == text.count(b"\n"):
         return Rows(cells, lines)
     breaks = np.sum([pc.count_substring(each, "\n").fill_null(0) for each in cells.columns], axis=0)

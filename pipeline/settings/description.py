@@ -7,6 +7,7 @@ import re
 import tomllib
 import unicodedata
 from collections import Counter
+from contextlib import suppress
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
@@ -22,8 +23,11 @@ from pydantic import (
 from ratecraft.pipeline.errors import UserError
 
 DESCRIPTION_FILE = "competition.toml"
+FILE_JOIN = " + "  # between the files of one table
 ColumnType = Literal["number", "category", "ordered", "list", "date", "ignored"]
 IdRole = Literal["user", "item", "group"]
+Repeated = Literal["first", "last"]  # which of an id's rows a side table keeps
+Matrix = Literal["user-item", "item-user"]  # what its rows are, and its columns
 LayoutName = Literal["emi", "movielens-100k", "movielens-1m"]
 
 
@@ -87,6 +91,9 @@ class Form(Section):
     encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
     decimal: Literal[".", ","] | None = None
     day_first: bool | None = None
+    matrix: Matrix | Literal[False] | None = None
+    empty: str | None = None  # what a matrix has where there is no rating
+    first_id: Literal[0, 1] | None = None  # of a matrix's rows or columns that have no names
 
 
 class FileSettings(Form):
@@ -95,6 +102,8 @@ class FileSettings(Form):
     ignored: bool = False
     keys: dict[IdRole, str] = {}
     types: dict[str, ColumnType] = {}
+    levels: dict[str, list[str]] = {}
+    repeated: Repeated | None = None
 
 
 class FileSpec(Form):
@@ -105,13 +114,18 @@ class FileSpec(Form):
     @model_validator(mode="before")
     @classmethod
     def _from_name(cls, given: Any) -> Any:
-        return {"file": given} if isinstance(given, str) else given
+        given = {"file": given} if isinstance(given, str | list) else given
+        if isinstance(given, dict) and isinstance(files := given.get("file"), list):
+            return given | {"file": FILE_JOIN.join(map(str, files))}
+        return given
 
     def completed(self, other: Section) -> Self:
         """With the settings of ``other`` where this has none."""
         ours = vars(self)
-        unset = {name for name, value in ours.items() if value in (None, "", {})}
-        return self.but(**{name: value for name, value in other if name in unset})
+        found = {name: value for name, value in other if ours.get(name, False) in (None, "")}
+        for name in ours.keys() & vars(other).keys() & {"types", "levels"}:
+            found[name] = getattr(other, name) | ours[name]
+        return self.but(**found)
 
 
 Spec = TypeVar("Spec", bound=FileSpec)
@@ -126,6 +140,14 @@ class TypedFile(FileSpec):
 
 class Train(TypedFile):
     unrated: list[FiniteFloat] = []
+    ratings: str | None = None  # the file that has them, if this one has not
+
+
+class Asked(FileSpec):
+    """The test file."""
+
+    answers: str | None = None  # a file of its true ratings
+    given: bool | None = None  # whether its ratings are to be trained on, and its gaps predicted
 
 
 class Side(TypedFile):
@@ -133,6 +155,7 @@ class Side(TypedFile):
     keys: Annotated[dict[IdRole, str], Field(min_length=1)]
     name: str | None = None
     title: str | None = None
+    repeated: Repeated | None = None
 
 
 class Roles(Section):
@@ -189,7 +212,7 @@ class Description(Section):
     keep: list[str] = []  # columns to use even if they seem not to hold on the test file
     metric: str | None = None
     train: Train | None = None
-    test: FileSpec | Literal[False] | None = None
+    test: Asked | Literal[False] | None = None
     roles: Roles = Roles()
     sides: list[Side] | None = None
     files: dict[str, FileSettings] = {}
@@ -207,27 +230,56 @@ class Description(Section):
     def _consistent(self) -> Self:
         if self.scale and self.scale[0] > self.scale[1]:
             raise ValueError("scale is [lowest, highest]")
-        if self.train and self.test and self.train.file == self.test.file != "":
-            raise ValueError(f"{self.train.file} is both the training file and the test file")
         return self
 
 
 class OpenChoice(UserError):
     """The files leave something open. Each option is a line of competition.toml that settles it."""
 
-    def __init__(self, problem: str, options: list[str], described: str = "") -> None:
-        """``described`` is the file as it stands, whose tables some of the lines must go under."""
+    def __init__(self, problem: str, options: list[str], place: str = DESCRIPTION_FILE) -> None:
         self.problem, self.options = problem, options
-        lines = "".join(f"\n  {_placed(option, described)}" for option in options[:20])
+        lines = "".join(f"\n  {option}" for option in options[:20])
         which = "this line" if len(options) == 1 else "one of these lines"
-        super().__init__(f"{problem} Put {which} at the top of {DESCRIPTION_FILE}:{lines}")
+        super().__init__(f"{problem} Put {which} at the top of {place}:{lines}")
+
+    def within(self, place: str, described: str) -> "OpenChoice":
+        """With lines that suit the description as it stands."""
+        return OpenChoice(self.problem, [_placed(each, described) for each in self.options], place)
 
 
 def _placed(option: str, described: str) -> str:
-    for table in sorted(re.findall(r"(?m)^\[([^][]+)\]", described), key=len, reverse=True):
-        if option.startswith(f"{table}."):
-            return f"{option.removeprefix(f'{table}.')}  # not at the top, but under [{table}]"
-    return option
+    """TOML defines each key and table once, so a line may have to go elsewhere or replace one."""
+    with suppress(tomllib.TOMLDecodeError):
+        tomllib.loads(f"{option}\n{described}")
+        return option
+    tables = [
+        each
+        for each in re.findall(r"(?m)^\[([^][]+)\]", described)
+        if option.startswith(f"{each}.")
+    ]
+    table, present = max(tables, key=len, default=""), tomllib.loads(described)
+    option = option.removeprefix(f"{table}.")
+    inside = tomllib.loads(f"[{table}]") if table else {}
+    while inside:
+        ((name, inside),) = inside.items()
+        present = present[name]
+    ((key, value),) = tomllib.loads(option).items()
+    notes = [f"not at the top, but under [{table}]"] if table else []
+    if key in present:
+        option = f"{key if key.isidentifier() else quoted(key)} = {_inline(present[key], value)}"
+        notes.append(f"in place of what is now set for {key}")
+    return f"{option}  # {', '.join(notes)}"
+
+
+def _inline(old: object, new: object) -> str:
+    """The TOML for ``old`` with the changes in ``new``."""
+    if not isinstance(new, dict):
+        return json.dumps(new, ensure_ascii=False)
+    had = old if isinstance(old, dict) else {"file": old} if old else {}
+    parts = (
+        f"{quoted(key)} = {_inline(had.get(key), value)}" for key, value in (had | new).items()
+    )
+    return f"{{ {', '.join(parts)} }}"
 
 
 def setting(key: str, *values: object) -> list[str]:
@@ -243,6 +295,10 @@ def file_setting(file: str, key: str, *values: object) -> list[str]:
     return setting(f"files.{quoted(file)}.{key}", *values)
 
 
+def ignoring(*files: str) -> list[str]:
+    return [line for file in files for line in file_setting(file, "ignored", True)]
+
+
 def parse_description(name: str, text: str) -> Description:
     try:
         return Description.model_validate(tomllib.loads(text))
@@ -250,9 +306,7 @@ def parse_description(name: str, text: str) -> Description:
         raise UserError(f"{name} is not valid TOML: {error}") from error
     except ValidationError as error:
         first = error.errors()[0]
-        path = [
-            str(part) for part in first["loc"] if not re.search(r"\[.*\]$|^FileSpec$", str(part))
-        ]
+        path = [str(part) for part in first["loc"] if not re.search(r"\[.*\]$|^Asked$", str(part))]
         place = f"{'.'.join(path)}: " if path else ""
         cause = first["msg"].removeprefix("Value error, ")
         given = "" if isinstance(first["input"], dict) else f" (found {first['input']!r})"

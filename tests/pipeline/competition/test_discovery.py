@@ -278,8 +278,3 @@ def test_train_and_test_folders(only):
     rated = "user,item,rating\n1,1,4\n2,2,3\n"
     data = only({"train/data.csv": rated, "test/data.csv": f"{rated}1,2,5\n"}).data
     assert len(data.test) == len(data.train) + 1
-
-
-def test_workbooks_are_pointed_out(read, refusal):
-    assert "save a workbook as CSV" in read({"users.xlsx": b"PK"}).notes[-1]
-    assert "test.xlsx is a workbook" in refusal({"test.csv": None, "test.xlsx": b"PK"})

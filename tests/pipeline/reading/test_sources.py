@@ -134,3 +134,28 @@ def test_a_bomb_is_refused_under_a_memory_cap(tmp_path, name):
 def test_a_description_in_any_encoding(folder, encoding):
     source = folder({"competition.toml": 'name = "Café"\n'.encode(encoding)})
     assert load(source).name == "Café"
+
+
+@pytest.mark.parametrize(
+    ("kind", "target"), [(tarfile.LNKTYPE, "x/.kept"), (tarfile.SYMTYPE, ".kept")]
+)
+def test_links_in_a_tar_are_files(tmp_path, kind, target):
+    (tmp_path / "a.tar").write_bytes(gzip.decompress(tarred({"x/.kept": TEST, "x/r.csv": TRAIN})))
+    with tarfile.open(tmp_path / "a.tar", "a") as archive:
+        link = tarfile.TarInfo("x/test.csv")
+        link.type, link.linkname = kind, target
+        archive.addfile(link)
+    assert len(load(tmp_path / "a.tar").data.test) == 1
+
+
+def test_deflate64_comes_with_advice_that_works(only):
+    content = bytearray(zipped({"train.csv": TRAIN}))
+    content[8] = content[content.index(b"PK\1\2") + 10] = 9
+    with pytest.raises(UserError, match=r"Deflate64\. Unpack the archive"):
+        only({"a.zip": bytes(content)})
+    assert len(only({"a.zip": bytes(content), "train.csv": TRAIN}).data.train) == 3
+
+
+def test_the_limit_on_a_line(refusal, monkeypatch):
+    monkeypatch.setattr(limits, "LINE_BYTES", 2**20)
+    assert "over 1 MB" in refusal({"train.csv": TRAIN + b"3,%s,4\n" % (b"x" * 2**20)})

@@ -103,6 +103,8 @@ def test_one_name_far_down_is_read_as_stated_or_the_guess_is_known(encoding, nam
         "ann,NULL\nbob,30\ncy,40\n",
         "A2SUAM1J3GNN3B,B000013714\nA14VAT5EAX3D9S,0000013715\n",
         "3.5\n4.25\n",
+        "guest,10\n1,20\n2,30\n",
+        "guest,10,4,5\n1,20,3,5\n2,30,1,4\n",
     ],
 )
 def test_a_first_row_of_data_is_never_lost(text):
@@ -135,7 +137,7 @@ def test_rows_of_several_widths_keep_their_order_and_lines():
     table = table_of('id,a,b\n1,x\n\n2,"y\nz w",3\n3,x\n4\n5,x,,\n6,x\n')
     assert table.text("id").tolist() == list("123456")
     assert table.lines.tolist() == [2, 4, 6, 7, 8, 9]
-    assert table.short.tolist() == [True, False, True, True, False, True]
+    assert table.surplus.tolist() == [-1, 0, -1, -2, 0, -1]
 
 
 @pytest.mark.parametrize("separator", [", ", " ", "   ", "§"])
@@ -171,7 +173,7 @@ def test_backslash_escapes_and_literal_quotes():
 )
 def test_broken_files_are_named(text, message):
     with pytest.raises(UserError, match=message):
-        table_of(text)
+        table_of(text).require_full_rows()
 
 
 def test_too_many_columns():

@@ -105,8 +105,8 @@ def test_the_written_description_reads_the_same_data(folder, tmp_path, files):
 def test_an_open_choice_is_marked_and_nothing_is_overwritten(folder):
     source = folder({"train.csv": "user,item,rating,score\n1,10,4,7\n1,20,3,9\n", "test.csv": None})
     path = write_description(source, None, None)
-    assert "OPEN CHOICE" in path.read_text() and "roles.rating" in path.read_text()
-    edited = path.read_text().replace("[roles]", '[roles]\nrating = "score"')
+    assert "OPEN CHOICE" in path.read_text() and "under [roles]" in path.read_text()
+    edited = path.read_text().replace("\n[roles]", '\n[roles]\nrating = "score"')
     path.write_text(edited)
     assert load(source).data.scale == (7, 9)
     with pytest.raises(UserError, match="already exists"):

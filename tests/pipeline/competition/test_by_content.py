@@ -1,0 +1,257 @@
+"""Which table is which is decided by what the tables hold."""
+
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from ratecraft.pipeline.competition.side_keys import find_sides
+from ratecraft.pipeline.competition.source import open_path
+from ratecraft.pipeline.datasets.loading import load
+from ratecraft.pipeline.errors import UserError
+from ratecraft.pipeline.settings.description import Roles
+from tests.pipeline.competition.shapes import (
+    ASKED,
+    EACH_ITEM,
+    EACH_USER,
+    SPARE,
+    TRAINED,
+    check,
+    rating,
+    rows,
+)
+
+HEADER, ROW = "user,item,rating", "{u},{i},{r}"
+RATED, PAIRS = rows(HEADER, ROW), rows("user,item", "{u},{i}", ASKED)
+ANSWERS = rows(HEADER, ROW, ASKED[::-1])
+FIRST, SECOND = TRAINED[:150], TRAINED[150:]
+
+
+def parquet(text):
+    return pd.read_csv(io.StringIO(text)).to_parquet()
+
+
+FOLDERS = {
+    "no telling name": {"b.csv": RATED, "a.csv": PAIRS},
+    "any extension": {"matrix.x": rows("", "{u}\t{i}\t{r}"), "input": rows("", "{u}\t{i}", ASKED)},
+    "parquet by another name": {"a.bin": parquet(RATED), "b.bin": parquet(PAIRS)},
+    "blank ratings": {"ratings_a.csv": rows(HEADER, "{u},{i},", ASKED), "ratings_b.csv": RATED},
+    "one placeholder": {"a.csv": rows(HEADER, "{u},{i},3", ASKED), "b.csv": RATED},
+    "train without ratings": {
+        "train.csv": rows("user,item", "{u},{i}", SPARE),
+        "stars.csv": RATED,
+        "test.csv": PAIRS,
+    },
+    "named like a submission": {
+        "train_submissions.csv": rows("user_id,problem_id,attempts", ROW),
+        "test.csv": rows("user_id,problem_id", "{u},{i}", ASKED),
+    },
+    "a row id is not the item": {
+        "train.csv": rows("Viewers_ID,Gag,Response_ID,Rating", "{u},g{i},{u}_g{i},{r}"),
+        "test.csv": rows("Viewers_ID,Gag,Response_ID", "{u},g{i},{u}_g{i}", ASKED),
+    },
+    "nor if it is named so": {
+        "train.csv": rows("item_id,user,movie,rating", "{n},{u},{i},{r}"),
+        "test.csv": rows("item_id,user,movie", "{n},{u},{i}", ASKED),
+    },
+    "another language": {
+        "daten.csv": rows("Kunde;Artikel;Note", "{u};{i};{r}"),
+        "offen.csv": rows("Kunde;Artikel", "{u};{i}", ASKED),
+    },
+    "the test file shows the order": {"train.txt": rows("", "{i} {u} {r}"), "test.csv": PAIRS},
+    "a side table shows the order": {
+        "train.txt": rows("", "{i} u{u} {r}"),
+        "test.txt": rows("", "{i} u{u}", ASKED),
+        "users.txt": rows("", "u{u} {r}", EACH_USER),
+    },
+    "headerless side tables": {
+        "r.csv": rows("", ROW),
+        "p.csv": rows("", "{u},{i}", ASKED),
+        "users.csv": rows("", "{u},{r},{r},{r}", EACH_USER),
+        "trust.txt": rows("", "{u} {i} 1", SPARE),
+    },
+    "a wishlist beside the sample": {
+        "train_ratings.csv": rows("sid_pid,rating", "{u}_{i},{r}"),
+        "train_tbr.csv": rows("sid,pid", "{u},{i}", SPARE),
+        "sample_submission.csv": rows("sid_pid,rating", "{u}_{i},3", ASKED),
+    },
+    "the sample shows the test file": {
+        "train.csv": RATED,
+        "test.csv": rows("user,item", "{u},{i}", SPARE[:50]),
+        "final_test.csv": PAIRS,
+        "sample.csv": rows("Id,y", "{n},0", ASKED),
+    },
+    "reviews beside the ratings": {
+        "x_train.csv": RATED,
+        "review_train.csv": rows(f"{HEADER},text", ROW + ",fine {n}"),
+        "x_val_in.csv": PAIRS,
+    },
+    "colon pairs": {
+        "ratings.csv": rows("UserId:ItemId,Prediction,Timestamp", "u{u}:i{i},{r},{t}"),
+        "targets.csv": rows("UserId:ItemId", "u{u}:i{i}", ASKED),
+        "content.csv": rows("ItemId,Content", 'i{i},{{"Genre": "a, b", "Year": 1{r}}}', EACH_ITEM),
+    },
+    "numbered parts": {
+        "r/ratings_9.txt": rows(HEADER, ROW, FIRST),
+        "r/ratings_10.txt": rows("", ROW, SECOND),
+        "r/ratings_test.txt": PAIRS,
+    },
+    "Spark": {
+        "train/part-00000-8f.parquet": parquet(rows(HEADER, ROW, FIRST)),
+        "train/part-00003-8f.parquet": parquet(rows(HEADER, ROW, SECOND)),
+        "train/_SUCCESS": "",
+        "test.csv/part-00000": "",
+        "test.csv/part-00001": PAIRS,
+    },
+    "Hugging Face": {
+        "data/train-00000-of-00002.parquet": parquet(rows(HEADER, ROW, FIRST)),
+        "data/train-00001-of-00002.parquet": parquet(rows(HEADER, ROW, SECOND)),
+        "data/test-00000-of-00001.parquet": parquet(PAIRS),
+    },
+    **{
+        f"train.file = {value}": {
+            "old.dat": rows(HEADER, ROW, FIRST),
+            "new.dat": rows("item,user,rating", "{i},{u},{r}", SECOND),
+            "test.csv": PAIRS,
+            "competition.toml": f"train.file = {value}",
+        }
+        for value in ('["old.dat", "new.dat"]', '"*.dat"')
+    },
+    "ratings row for row": {
+        "X_train.csv": rows("", "{u},{i}"),
+        "y_train.csv": rows("", "{r}"),
+        "X_test.csv": rows("", "{u},{i}", ASKED),
+    },
+    "ratings by row id": {
+        "train.csv": rows("id,user,item", "{u}-{i},{u},{i}"),
+        "train_labels.csv": rows("id,target", "{u}-{i},{r}", TRAINED[::-1]),
+        "test.csv": PAIRS,
+    },
+    **{
+        f"known ratings beside {mark!r}": {
+            "train.csv": rows(HEADER, ROW, FIRST),
+            "test.csv": rows(HEADER, ROW, SECOND) + rows("", "{u},{i}," + mark, ASKED),
+        }
+        for mark in ("", "?", "0")
+    },
+    "one file with gaps": {"all.csv": RATED + rows("", "{u},{i},NA", ASKED)},
+    "a few blank ratings": {"train.csv": RATED + rows("", "{u},{i},", SPARE[:9]), "q.csv": PAIRS},
+    "test rows without their last cell": {
+        "train.csv": RATED,
+        "pairs.csv": rows("user,item,prediction", "{u},{i}", ASKED),
+    },
+}
+
+
+@pytest.mark.parametrize("case", FOLDERS)
+def test_the_same_competition_is_found(only, case):
+    competition = only(FOLDERS[case])
+    check(competition)
+    assert competition.test_ratings is None
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"a.csv": RATED, "b.csv": PAIRS, "c.csv": ANSWERS},
+        {"train.csv": RATED, "test_pairs.csv": PAIRS, "test_hidden.csv": ANSWERS},
+        {"x_train.csv": RATED, "x_val_in.csv": PAIRS, "x_val.csv": ANSWERS},
+        {"train.csv": RATED, "holdout.csv": rows(HEADER, ROW, ASKED)},
+        FOLDERS["ratings row for row"] | {"y_test.csv": rows("", "{r}", ASKED)},
+    ],
+)
+def test_answers_are_only_scored_against(only, files):
+    competition = only(files)
+    check(competition)
+    assert competition.test_ratings.tolist() == [rating(*pair) for pair in ASKED]
+
+
+def test_somebodys_predictions_are_no_answers(only):
+    files = {"train.csv": RATED, "test.csv": PAIRS, "mine.csv": rows(HEADER, ROW + ".13", ASKED)}
+    assert only(files).test_ratings is None
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {f"train_{n}.csv": rows(HEADER, ROW, TRAINED[50 * n :]) for n in (1, 2)},
+        {f"train{n}.csv": rows(HEADER, ROW, TRAINED[n::2]) for n in (0, 1)}
+        | {f"test{n}.csv": rows(HEADER, ROW, TRAINED[1 - n :: 2]) for n in (0, 1)},
+    ],
+)
+def test_versions_and_folds_are_not_parts(only, files):
+    with pytest.raises(UserError, match="More than one file could be the training file"):
+        only(files)
+
+
+def test_a_fault_in_a_part_is_named_with_its_own_file(only):
+    with pytest.raises(UserError, match=r"^r_2\.csv, line 252: rating 'x'"):
+        only({"r_1.csv": rows(HEADER, ROW, FIRST), "r_2.csv": rows(HEADER, ROW, SECOND) + "1,1,x"})
+
+
+def test_each_unused_table_has_its_true_reason_and_logs_their_keys(folder):
+    files = {
+        "users.csv": rows("user,month,spend", "{u},{i},{r}"),
+        "wishlist.csv": rows("user,item", "{u},{i}", SPARE),
+        "valid.csv": rows(HEADER, ROW, SPARE),
+        "copy.csv": RATED,
+        "colours.csv": "name,hue\nred,0\nblue,240\n",
+    }
+    source = folder({"train.csv": RATED, "test.csv": PAIRS} | files)
+    unused = dict(line[10:-1].split(" (") for line in load(source).notes if "Not used" in line)
+    assert "many rows" in unused["users.csv"] and "without ratings" in unused["wishlist.csv"]
+    assert 'train.file = ["train.csv", "valid.csv"]' in unused["valid.csv"]
+    assert "give ratings away" in unused["copy.csv"] and "no column" in unused["colours.csv"]
+    known = {role: pd.Series(["1", "2"]) for role in ("user", "item")}
+    found = find_sides(open_path(source).folder, list(files), Roles(), known)
+    assert {log.file: list(log.keys) for log in found.logs} == {
+        "users.csv": ["user"],
+        "wishlist.csv": ["user", "item"],
+    }
+
+
+@pytest.mark.parametrize(
+    ("line", "title", "said"),
+    [
+        ("1,7,Me, too", "Me,too", "long rows"),
+        ('1,7,"Weird Al', '"Weird Al', "odd lines"),
+        ('1,7,"Heroes" live', '"Heroes" live', "odd lines"),
+    ],
+)
+def test_an_odd_line_in_a_side_table_is_read_past(only, line, title, said):
+    items = f"item,price,title\n{line}\n" + rows("", '{i},{r},"Film, {i}"', EACH_ITEM[1:])
+    competition = only({"train.csv": RATED, "items.csv": items})
+    assert (competition.titles["1"], competition.titles["2"]) == (title, "Film, 2")
+    assert any(said in note for note in competition.notes)
+
+
+def test_a_long_row_never_shifts_numbers(only):
+    items = "item,title,year,price\n1,Me, too,1999,7\n" + rows("", "{i},F,2000,{r}", EACH_ITEM[1:])
+    (side,) = only({"train.csv": RATED, "items.csv": items}).data.sides
+    assert set(side.values["year"]) == {2000} and len(side.ids) == 29
+
+
+def test_float_ids_in_parquet_are_whole(only):
+    train = pd.read_csv(io.StringIO(RATED)).assign(user=lambda rows: rows["user"] + 76561190000.0)
+    assert only({"r.parquet": train.to_parquet()}).data.train.roles["user"].min() == "76561190001"
+
+
+def test_a_very_wide_side_table_is_used(only):
+    values = np.random.default_rng(0).normal(size=(30, 600)) / 1e9
+    items = pd.DataFrame(values, index=pd.RangeIndex(1, 31, name="item")).add_prefix("e")
+    (side,) = only(
+        {"train.csv": RATED, "items.csv": items.to_csv(float_format="%.250f")}
+    ).data.sides
+    np.testing.assert_allclose(side.values, values)
+
+
+def test_a_folder_called_data_does_not_name_the_competition(folder):
+    assert load(folder({"films/data/r.csv": RATED}) / "films" / "data").name == "films"
+
+
+def test_an_excerpt_of_a_sample_gives_the_form_of_all_rows(only, submitted):
+    test = rows("ID,user,item", "{m}00,{u},{i}", ASKED)
+    competition = only({"train.csv": RATED, "test.csv": test, "sample.csv": "ID,y\n1,3\n2,4\n"})
+    assert submitted(competition.form) == rows("ID,y", "{m},{m}", ASKED)
+    assert any('metric = "accuracy"' in note for note in competition.notes)
