@@ -75,7 +75,8 @@ def read_competition(source: Source, split: str | None, tell: Listener = dict) -
     lines += [f"  {remark}" for remark in remarks(rated.rating)]
     lines += notes.lacking(lacking, test is not None)
 
-    trained = {role: train_ids[role].drop_duplicates() for role in train_ids}
+    typed = {role: train.distinct(getattr(roles, role))[1] for role in train_ids}
+    trained = {role: ids.canonical(cells).drop_duplicates() for role, cells in typed.items()}
     known = {role: pd.concat([trained[role], test_ids[role]]).drop_duplicates() for role in trained}
     found = Found([each for each in given.sides or () if each.file not in folder.ignored], [], {})
     if given.sides is None:
@@ -95,7 +96,7 @@ def read_competition(source: Source, split: str | None, tell: Listener = dict) -
         check_test_ids(train, test, trained, test_ids, side_tables, roles, cold)
         answers = (files.test and files.test.answers) or test.name
         lines += notes.testing(
-            test, None if rated.test_ratings is None else answers, test_ids, train_ids
+            test, None if rated.test_ratings is None else answers, test_ids, train_ids, trained
         )
     else:
         test_rows = Ratings(train_rows.roles.iloc[:0], train_rows.values.iloc[:0])

@@ -68,9 +68,9 @@ def lacking(columns: list[str], has_test: bool) -> list[str]:
 
 
 def testing(
-    table: Table, answers: str | None, asked: pd.DataFrame, trained: pd.DataFrame
+    table: Table, answers: str | None, asked: pd.DataFrame, trained: pd.DataFrame, seen: dict[str, pd.Series]
 ) -> list[str]:
-    unknown = {role: 1 - among(asked[role], trained[role]).mean() for role in trained.columns}
+    unknown = {role: 1 - among(asked[role], ids).mean() for role, ids in seen.items()}
     shares = ", ".join(f"{share:.1%} {role}" for role, share in unknown.items())
     where = "" if answers == table.name else f", in {answers},"
     labels = f", whose ratings{where} are used only for test_rmse" if answers else ""

@@ -24,8 +24,10 @@ def read(file: File, spec: FileSpec, preview: bool) -> Table:
         text = b"\n" * banner[0].count(b"\n") + text[banner.end() :]
     separator = spec.separator or splitting.find_separator(text)
     raw, lines, strays = splitting.split(file.name, text, separator)
+    spaced = not text.isascii() or any(mark in text for mark in (b" ", b"\t", b'"'))
     del text
-    raw = pa.table([pc.utf8_trim(column, SPACES) for column in raw.columns], raw.column_names)
+    if spaced:
+        raw = pa.table([pc.utf8_trim(column, SPACES) for column in raw.columns], raw.column_names)
     keep = _filled(raw.columns)
     head = np.flatnonzero(keep)[:HEAD_ROWS]
     if not len(head):
