@@ -9,15 +9,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ratecraft.pipeline.competition import splits
 from ratecraft.pipeline.competition.facts import NEARLY_ALL, Facts
-from ratecraft.pipeline.competition.roles import is_positional
+from ratecraft.pipeline.competition.id_order import item_first
 from ratecraft.pipeline.competition.side_keys import GIVES_AWAY, UNRATED_PAIRS
 from ratecraft.pipeline.competition.source import Source
 from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.reading import parts
 from ratecraft.pipeline.reading.folder import UNREAD, Folder
-from ratecraft.pipeline.reading.ids import among, canonical
-from ratecraft.pipeline.reading.names import FILE_WORDS, ROLE_NAMES, likeliest
+from ratecraft.pipeline.reading.names import FILE_WORDS, ROLE_NAMES, is_id_name, likeliest
 from ratecraft.pipeline.settings.description import (
     Asked,
     FileSpec,
@@ -29,7 +29,6 @@ from ratecraft.pipeline.settings.description import (
 
 Listener = Callable[..., object]
 Rule = Callable[[Facts], object]
-SPLIT_SUFFIXES = {".base", ".train", ".test"}
 USUAL_NAMES = {"train", "test", "ratings", "samplesubmission"}
 UNASKED_CELLS = 1_000_000  # the empty cells of a larger matrix are predicted only if asked for
 
@@ -50,12 +49,12 @@ def find_files(source: Source, split: str | None, tell: Listener) -> Files:
     folder, given = source.folder, source.description
     train, test, sample = given.train or Train(), given.test, given.submission.sample
     if split:
-        ours, theirs = _published_split(folder, split)
+        ours, theirs = splits.files(folder, split)
         if train.file:
             raise UserError(f"competition.toml names the files, so --split {split} does not apply.")
         train, test = train.but(file=ours), (test or Asked()).but(file=theirs)
     sample = None if sample and sample.file in folder.ignored else sample
-    reasons = _published_splits(source)
+    reasons = splits.passed_over(source)
 
     def taken() -> list[str]:
         specs = (train, test, sample, *(given.sides or ()))
@@ -106,7 +105,7 @@ def find_files(source: Source, split: str | None, tell: Listener) -> Files:
         train,
         test if test and asked else None,
         sample if shown else None,
-        _item_first(trained, asked, rest),
+        item_first(trained, asked, rest),
         set(taken()),
         [each.name for each in rest],
         reasons,
@@ -172,6 +171,7 @@ def _train(folder: Folder, tables: list[Facts]) -> Facts:
         lambda table: table.ids and table.rated,
         lambda table: table.matrix,
         lambda table: not table.called("validation", "query", "submission", "sample"),
+        lambda table: table.ids and all(map(is_id_name, table.ids)),
         _usual_name,
         lambda table: not answers_another(table),
         like_another,
@@ -180,14 +180,18 @@ def _train(folder: Folder, tables: list[Facts]) -> Facts:
         far_the_largest,
     ]
     found = _chosen(pool, rules, "the training file", "train.file")
-    if found and (
-        found.has_pairs or found.matrix or not found.called_side or found.called("ratings", "train")
-    ):
+    if found and (found.has_pairs or found.matrix or len(tables) == 1):
+        return found
+    if found and (found.called("ratings", "train") or not found.called_side):
         return found
     problem = f"{folder.name} has no training file: a table of users, items and ratings."
     if options := [table.name for table in tables if table.ids and table.rated]:
         raise OpenChoice(problem, setting("train.file", *options))
-    faults = [f"{name}: {why}" for name in folder.files if (why := folder.fault(name))]
+    faults = [
+        why if why.startswith(name) else f"{name}: {why}"
+        for name in folder.files
+        if (why := folder.fault(name))
+    ]
     raise UserError(" ".join([problem, *faults[:1]]))
 
 
@@ -237,7 +241,8 @@ def _unnamed_sample(test: Facts, tables: list[Facts]) -> Facts | None:
         constant = head.head(head.columns[-1]).nunique() == 1 and not table.called("answers")
         if not (constant or table.called("format")) or head.around or table.known:
             return False
-        return len(table.whole) == len(test.whole) > 1
+        gaps = test.train is None and not test.matrix  # the training file's own
+        return len(table.whole) == (np.isnan(test.numbers).sum() if gaps else len(test.whole)) > 1
 
     found = list(filter(is_shown, tables))
     return found[0] if len(found) == 1 else None
@@ -272,6 +277,7 @@ def _test(train: Facts, sample: Facts | None, tables: list[Facts]) -> Facts | No
         lambda table: table is sample,
         lambda table: not table.rated,
         lambda table: table in named,
+        lambda table: table.known,
         lambda table: not table.own_columns,
         is_twin,
         _usual_name,
@@ -297,6 +303,8 @@ def _last_resort(train: Facts, tables: list[Facts]) -> Facts | None:
     folder, none = train.folder, setting("test", False)
     for table in tables:
         if table.called("test") and not table.called_side:
+            if table.head and train.has_gaps and len(table.whole) == np.isnan(train.numbers).sum():
+                return train  # it only lists the row ids of the gaps
             return table  # reading it will name what is wrong
     for name, file in folder.files.items():
         if file.suffix in UNREAD and folder.name_words(name) & FILE_WORDS["test"]:
@@ -337,25 +345,6 @@ def _answers(train: Facts, test: Facts, tables: list[Facts], in_own_file: bool) 
     return min(found, key=lambda table: len(table.whole)).name if found else None
 
 
-def _item_first(train: Facts, test: Facts | None, tables: list[Facts]) -> bool:
-    """Whether the ids of other tables show that a headerless file starts with the item."""
-    if not (train.head and is_positional(train.head)) or len(train.ids) < 2 or train.matrix:
-        return False
-    votes = [test.swapped] if test and test.named_ids else []
-    for table in tables:
-        if table.head and table.called("user") != table.called("item") and not table.has_pairs:
-            roles = ("user", "item") if table.called("user") else ("item", "user")
-            listed = canonical(table.whole.distinct(table.whole.columns[0])[1])
-            usual, other = (train.pairs[role].drop_duplicates() for role in roles)
-            covers = [among(ids, listed).mean() for ids in (usual, other)]
-            within = [among(listed, ids).mean() for ids in (usual, other)]
-            if covers[0] < 0.9 and covers[1] >= NEARLY_ALL and within[1] > within[0] - 0.1:
-                votes.append(True)
-            elif min(covers[0], within[0]) > 0.98 or min(covers[1], within[1]) > 0.98:
-                votes.append(min(covers[0], within[0]) < 0.9)
-    return bool(votes) and all(votes)
-
-
 def _passed_over(table: Facts, train: Facts) -> str | None:
     if not (table.known and (table.has_pairs or table.matrix)):
         return None
@@ -366,23 +355,3 @@ def _passed_over(table: Facts, train: Facts) -> str | None:
         (line,) = setting("train.file", [train.name, table.name])
         return f"more ratings; to train on them too, set {line}"
     return GIVES_AWAY
-
-
-def _published_splits(source: Source) -> dict[str, str]:
-    """Beside a file of all the ratings, the splits of them are used only if --split picks one."""
-    files = {name: source.folder.file(name) for name in source.folder.tables}
-    if not any(file.base in source.layout.whole_sets for file in files.values()):
-        return {}
-    splits = [name for name, file in files.items() if file.suffix in SPLIT_SUFFIXES]
-    return dict.fromkeys(splits, "a published split, which --split picks")
-
-
-def _published_split(folder: Folder, split: str) -> tuple[str, str]:
-    """The training and test files of a split such as ``u1``."""
-    train = folder.called(f"{split}.base") or folder.called(f"{split}.train")
-    test = folder.called(f"{split}.test")
-    if not (train and test):
-        splits = sorted(folder.stem(name) for name in folder.tables if name.endswith(".test"))
-        there = f"Its splits are: {', '.join(splits)}." if splits else "It has no splits."
-        raise UserError(f"{folder.name} has no split {split!r}. {there}")
-    return train, test

@@ -68,7 +68,11 @@ def lacking(columns: list[str], has_test: bool) -> list[str]:
 
 
 def testing(
-    table: Table, answers: str | None, asked: pd.DataFrame, trained: pd.DataFrame, seen: dict[str, pd.Series]
+    table: Table,
+    answers: str | None,
+    asked: pd.DataFrame,
+    trained: pd.DataFrame,
+    seen: dict[str, pd.Series],
 ) -> list[str]:
     unknown = {role: 1 - among(asked[role], ids).mean() for role, ids in seen.items()}
     shares = ", ".join(f"{share:.1%} {role}" for role, share in unknown.items())

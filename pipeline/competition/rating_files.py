@@ -62,6 +62,7 @@ def read_ratings(source: Source, files: Files, tell: Listener = dict) -> RatingF
     whole = ratings.without_totals(whole)
     unrated = ratings.is_unrated(whole, roles.rating, spec.unrated)
     train = ratings.with_ids(ratings.rated_rows(whole, unrated), roles)
+    train = ratings.without_nameless(train, roles)
     if within:
         test = (
             melted(folder.read(spec), True) if spec.matrix else whole.take(np.flatnonzero(unrated))
@@ -107,7 +108,7 @@ def read_ratings(source: Source, files: Files, tell: Listener = dict) -> RatingF
 
 def _long(table: Table) -> Table:
     ratings.require_rows(table, False)
-    return melted(table) if table.spec.matrix else table
+    return melted(ratings.without_totals(table)) if table.spec.matrix else table
 
 
 def _training_rows(folder: Folder, spec: Train) -> Table:

@@ -11,14 +11,13 @@ from ratecraft.pipeline.competition.schema import SettledRoles, SettledTrain
 from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.reading.columns import ignored_columns, resolve_types, typed_columns
 from ratecraft.pipeline.reading.dates import is_day_first, looks_like_date, read_times
-from ratecraft.pipeline.reading.ids import read_ids, split_pairs
-from ratecraft.pipeline.reading.names import ROLE_NAMES, likeliest
+from ratecraft.pipeline.reading.ids import NO_ID, read_ids, split_pairs
+from ratecraft.pipeline.reading.names import ROLE_NAMES, TOTALS, likeliest
 from ratecraft.pipeline.reading.numbers import read_numbers
-from ratecraft.pipeline.reading.table import Table
+from ratecraft.pipeline.reading.table import FEW, Table
 from ratecraft.pipeline.settings.description import Roles, Train, file_setting
 
 FEWEST_RATINGS = 2
-TOTALS = r"(?:(?:grand |sub)?totals?|sum|summe|gesamt|average|avg|mean|count):?"
 
 
 def require_rows(table: Table, full: bool = True) -> Table:
@@ -32,6 +31,10 @@ def require_rows(table: Table, full: bool = True) -> Table:
 def asked_rows(table: Table, roles: Roles) -> Table:
     """Rows to predict are whole, but for a last cell that is there for the prediction."""
     last = table.columns[-1]
+    if (rating := table.find(roles.rating)) and table.head(rating).str.fullmatch(
+        "[A-Za-z_]+"
+    ).all():
+        table = table.with_columns({rating: pd.Series([""] * len(table))})  # as in "TODO"
     if last == table.find(roles.rating) or (table.surplus.any() and not is_filled(table, last)):
         table = replace(table, surplus=np.where(table.surplus == -1, 0, table.surplus))
     return require_rows(table)
@@ -69,6 +72,15 @@ def with_ids(table: Table, roles: Roles) -> Table:
     table.reject(parts["user"].isna().to_numpy(), roles.pair, f"is not like {roles.pattern}")
     names = {role: table.find(name := getattr(roles, role)) or name for role in parts}
     return table.with_columns({names[role]: parts[role].str.strip() for role in parts})
+
+
+def without_nameless(table: Table, roles: Roles) -> Table:
+    """Less the training rows that lack a user or an item, if they are few."""
+    nameless = np.zeros(len(table), bool)
+    for column in filter(None, (roles.user, roles.item)):
+        codes, cells = table.distinct(column)
+        nameless |= cells.isin(NO_ID).to_numpy()[codes]
+    return table.without(nameless & (nameless.mean() <= FEW), "rows without a user or an item")
 
 
 def id_columns(table: Table, roles: Roles) -> pd.DataFrame:

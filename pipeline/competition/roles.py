@@ -237,7 +237,9 @@ def _remaining_ids(
     found = id_like if len(id_like) == len(missing) else columns
     if len(found) != len(missing):
         problem = f"{train.name}: no column is clearly the {missing[0]}."
-        raise OpenChoice(problem, setting(f"roles.{missing[0]}", *(columns or train.columns)))
+        if len(columns) < len(missing):
+            raise UserError(f"{problem} The columns are: {', '.join(train.columns[:30])}.")
+        raise OpenChoice(problem, setting(f"roles.{missing[0]}", *columns))
     return dict(zip(missing, found, strict=True))
 
 

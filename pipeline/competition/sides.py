@@ -7,6 +7,7 @@ import pandas as pd
 
 from ratecraft.features.tables import ID_ROLES, SideTable
 from ratecraft.pipeline.competition.layout import Layout
+from ratecraft.pipeline.competition.ratings import without_totals
 from ratecraft.pipeline.competition.schema import SettledSide
 from ratecraft.pipeline.competition.source import Source, optional
 from ratecraft.pipeline.errors import UserError
@@ -63,6 +64,7 @@ def read_sides(
 
 def mended(table: Table) -> Table:
     """The rest of a long row belongs to its last column, unless that is one of numbers."""
+    table = without_totals(table)
     long = table.surplus > 0
     if long.any():
         cells = table.text(table.columns[-1])[table.surplus == 0]

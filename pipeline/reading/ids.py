@@ -41,6 +41,11 @@ def read_ids(table: Table, column: str) -> pd.Series:
     """A column of canonical ids, none of them empty."""
     codes, typed = table.distinct(column)
     ids = canonical(typed)
+    if (
+        odd := ids.str.contains("[\xa0\u202f]")
+    ).any():  # no-break spaces, where one id has both kinds
+        spaced = ids.str.replace("[\xa0\u202f]", " ", regex=True)
+        ids = ids.mask(odd & among(spaced, ids), spaced)
     table.reject(ids.isin(NO_ID).to_numpy()[codes], column, "is no id")
     if (rounded := is_rounded(ids)[codes]).sum() > FEW * len(table):
         table.reject(rounded, column, "is an id that a spreadsheet has rounded; export it as text")

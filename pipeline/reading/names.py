@@ -64,12 +64,13 @@ _FILE_WORDS = {
     "sample": "sample example template samplesubmission",
     "submission": "submission submissions submit sub samplesubmission",
     "format": "format form",
-    "side": "words features meta metadata tags genres",
+    "side": "words features meta metadata attributes tag tags genre genres categories",
     "links": "trust friends friendships social graph edges network follows",
     "user": " ".join(f"{noun} {noun}s" for noun in USER_NOUNS.split()),
     "item": " ".join(f"{noun} {noun}s" for noun in ITEM_NOUNS.split()),
 }
 FILE_WORDS = {kind: set(text.split()) for kind, text in _FILE_WORDS.items()}
+TOTALS = r"(?:(?:grand |sub)?totals?|sum|summe|gesamt|average|avg|mean|count):?"
 MISSING = {"", "?", "-", "na", "n/a", "#n/a", "nan", "null", "\\n", "<na>", "nat"}
 KNOWN = {name for ranks in ROLE_NAMES.values() for rank in ranks for name in rank if len(name) > 1}
 

@@ -135,6 +135,17 @@ FOLDERS = {
         }
         for mark in ("", "?", "0")
     },
+    "the test file lists the row ids of the gaps": {
+        "train.csv": rows(f"Id,{HEADER}", "a{n}," + ROW) + rows("", "b{n},{u},{i},", ASKED),
+        "test.csv": rows("Id,rating", "b{n},", ASKED[::-1]),
+    },
+    "a word for the placeholder": {"a.csv": RATED, "b.csv": rows(HEADER, "{u},{i},TODO", ASKED)},
+    "a few rows without an id": {"train.csv": RATED + ",3,4\n5,?,1\n", "test.csv": PAIRS},
+    "train and test folders with side tables": {
+        "train/train_submissions.csv": rows("user_id,problem_id,attempts", ROW),
+        "train/problem_data.csv": rows("problem_id,level,tags,points", "{i},a,b,{r}", EACH_ITEM),
+        "test/rows.csv": rows("user_id,problem_id", "{u},{i}", ASKED),
+    },
     "one file with gaps": {"all.csv": RATED + rows("", "{u},{i},NA", ASKED)},
     "a few blank ratings": {"train.csv": RATED + rows("", "{u},{i},", SPARE[:9]), "q.csv": PAIRS},
     "test rows without their last cell": {
@@ -230,6 +241,16 @@ def test_a_long_row_never_shifts_numbers(only):
     items = "item,title,year,price\n1,Me, too,1999,7\n" + rows("", "{i},F,2000,{r}", EACH_ITEM[1:])
     (side,) = only({"train.csv": RATED, "items.csv": items}).data.sides
     assert set(side.values["year"]) == {2000} and len(side.ids) == 29
+
+
+def test_a_no_break_space_does_not_split_an_id(only):
+    train = only({"r.csv": f"{HEADER}\n1,a b,4\n2,a\xa0b,3\n2,c\xa0d,1\n"}).data.train
+    assert train.roles["item"].tolist() == ["a b", "a b", "c\xa0d"]
+
+
+def test_totals_under_a_side_table_are_no_row(only):
+    items = rows("item,price", "{i},{r}", EACH_ITEM) + "Total,90\n"
+    assert len(only({"train.csv": RATED, "items.csv": items}).data.sides[0].ids) == 30
 
 
 def test_float_ids_in_parquet_are_whole(only):

@@ -68,6 +68,12 @@ def workbook(last="", **sheets):
 TRAINING_FILES = {
     "a.xlsx": workbook(Sheet1=[["Ratings, 2020"], [], NAMES, *TRIPLES], Sheet2=[]),
     "header.csv": text([["Who", *(f"Film {item}" for item in ITEMS)], *WIDE]),
+    "survey.csv": text(
+        [
+            ["Timestamp", *ITEMS, "Average", "Name"],
+            *(["2020-01-31", *row[1:], 3.5, f"u{row[0]}"] for row in WIDE),
+        ]
+    ),
     "pandas.csv": FRAME.pivot(index="user", columns="item").droplevel(0, axis=1).to_csv(),
     "r.csv": text([["", *ITEMS], *([row[0], *(x or "NA" for x in row[1:])] for row in WIDE)]),
     "by_item.csv": FRAME.pivot(index="item", columns="user").droplevel(0, axis=1).to_csv(),
@@ -93,6 +99,7 @@ TRAINING_FILES = {
 @pytest.mark.parametrize("name", TRAINING_FILES)
 def test_each_layout_gives_the_same_ratings(only, name):
     asked = rows("user,item", "{u},Film {i}", ASKED) if name == "header.csv" else PAIRS
+    asked = rows("user,item", "u{u},{i}", ASKED) if name == "survey.csv" else asked
     check(only({name: TRAINING_FILES[name], "test.csv": asked}))
 
 
@@ -101,6 +108,11 @@ def test_a_matrix_counts_from_0_if_the_test_file_does(only):
     data = only({"m.txt": TRAINING_FILES["zeros.txt"], "test.txt": rows("", "{u} {i}", asked)}).data
     found = data.train.roles[["user", "item"]].astype(int).to_numpy().tolist()
     assert found == sorted(trained)
+
+
+def test_a_bad_cell_of_a_matrix_is_named(only):
+    with pytest.raises(UserError, match="line 42: rating 'good'"):
+        only({"m.csv": TRAINING_FILES["header.csv"] + "41,good" + "," * 29})
 
 
 def test_a_matrix_is_filled_in(only, submitted):
