@@ -18,7 +18,7 @@ TUNED_NOTE = "Tuned entries had their settings chosen on these folds, so their s
 VERDICTS = {"noise": "within noise", "same": "same", "worse": "worse", "better": "better"}
 NOTED = {"submission", "public", "note"}
 GROUPS = ("final", "model", "baseline", "blend", "step")  # in the order shown
-FOLDED = 2e-4  # of the final's score: blends and steps that close to it only repeat it
+FOLDED = 2e-4  # the share of a score within which another only repeats it
 
 
 @dataclass(frozen=True)
@@ -34,9 +34,13 @@ class Standing:
 
     @property
     def is_folded(self) -> bool:
-        if self.group not in ("blend", "step") or not (final := self.run.final):
-            return False
-        return abs(self.score.value - final.value) <= FOLDED * abs(final.value)
+        """Whether it is a blend that repeats the final, or a step that repeats either."""
+        blend = [score for score in self.run.scores if score.stage == "blend"][-1:]
+        repeated = {"blend": [self.run.final], "step": [self.run.final, *blend]}.get(self.group, [])
+        return any(
+            math.isclose(self.score.value, other.value, rel_tol=FOLDED)
+            for other in filter(None, repeated)
+        )
 
 
 def group_of(score: Score) -> str:
@@ -206,7 +210,7 @@ def show(standings: Sequence[Standing], across_runs: bool = False) -> None:
 def footnotes(standings: Sequence[Standing], across_runs: bool = False) -> list[str]:
     lines = [TUNED_NOTE] * any(each.score.tuned for each in standings)
     if folded := dict.fromkeys(each.score.model for each in standings if each.is_folded):
-        lines.append(f"In the CSV only, as they score like final: {', '.join(folded)}.")
+        lines.append(f"In the CSV only, as they change next to nothing: {', '.join(folded)}.")
     weights = [each.score.weight for each in standings if not math.isnan(each.score.weight)]
     total = sum(round(weight, 2) for weight in weights)
     if weights and not across_runs and abs(total - 1) > 0.005:

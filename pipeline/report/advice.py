@@ -51,6 +51,7 @@ class Adviser:
         kinds = (
             self._failed_and_useless,
             self._better_run,
+            self._better_model,
             self._stronger_preset,
             self._still_falling,
             self._unused_data,
@@ -85,6 +86,14 @@ class Adviser:
                 preset=str(self.history.path(other.number)), features=""
             )
             yield Step(f"Go back to run {other.number}", why, command)
+
+    def _better_model(self) -> Iterator[Step]:
+        for best in ranked(self.run, "model")[:1]:
+            behind = leaderboard.compare(self.history, self.run, self.run.score("final"), best)
+            if behind.verdict == "worse" and self.results.blended.blend.used() != [best.model]:
+                why = f"Against it, the final {leaderboard.judged(behind)}"
+                alone = {"blend": {"members": [best.model]}}
+                yield self._changed(f"Submit {best.model} alone", why, alone)
 
     def _stronger_preset(self) -> Iterator[Step]:
         preset, name = self.results.features.preset, STRONGER.get(self.invocation.preset)

@@ -44,7 +44,7 @@ def test_final_comes_first_and_is_the_measure_even_where_a_model_beats_it(tmp_pa
     rows = printed.partition("\nEntry")[2].splitlines()[1:]
     assert [row.split()[0] for row in rows[:5]] == order
     assert rows[2].split()[1] == "baseline"
-    assert rows[5] == "In the CSV only, as they score like final: mean, clipped."
+    assert rows[5] == "In the CSV only, as they change next to nothing: mean, clipped."
 
 
 def test_weights_that_do_not_add_to_one_are_explained(tmp_path, capsys):

@@ -28,7 +28,8 @@ def steps(folder):
 
 
 def follow(step):
-    *texts, line = map(html.unescape, re.findall(r"<pre.*?>(.*?)</pre>", step, re.S))
+    blocks = re.findall(r"<pre.*?>(.*?)</pre>", re.sub("</?span>", "", step), re.S)
+    *texts, line = map(html.unescape, blocks)
     for text in texts:
         Path(re.search("<code>(.*?)</code>", step)[1]).write_text(text)
     return command(*shlex.split(line)[1:])
@@ -69,6 +70,13 @@ def test_a_real_loss_leads_back_to_the_better_run(folder):
     assert board(folder).rmse["final"] == best
 
 
+def test_a_model_that_beats_the_blend_is_offered_alone(folder):
+    blend = '[blend]\nmethod = "mean"\nmembers = ["ridge", "global_mean"]'
+    run(folder, f"{RIDGE}\n{blend}", until=Stage.REPORT)
+    follow(steps(folder)["Submit ridge alone"])
+    assert board(folder).rmse["final"] == pytest.approx(board(folder).rmse["ridge"], abs=1e-3)
+
+
 def test_unused_files_and_columns_and_a_stronger_preset_are_offered(folder):
     write_data(folder / "data")
     train = pd.read_csv(folder / "data" / "train.csv")
@@ -76,7 +84,7 @@ def test_unused_files_and_columns_and_a_stronger_preset_are_offered(folder):
     (folder / "data" / "towns.csv").write_text("town,size\nAyr,3\nEly,2\n")
     command("run", folder / "data", "--out", folder / "out", "--preset", "baselines")
     offered = steps(folder)
-    assert "--preset default" in offered["Run the default preset"]
+    assert "--preset default" in words(offered["Run the default preset"])
     assert "towns.csv" in offered["Look at the unused files"]
     follow(offered["Look at the unused files"])
     assert (folder / "data" / "competition.toml").exists()

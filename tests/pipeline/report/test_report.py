@@ -72,6 +72,7 @@ def test_the_page_speaks_in_the_runs_metric(tmp_path):
     assert re.search(
         rf"Decided.*submitted.*{table.qwk['final']:.4f}", words(section(tmp_path, "steps"))
     )
+    assert "<th>clipped" not in section(tmp_path, "leaderboard")  # it only repeats the blend
     for name in ("top", "leaderboard", "next", "segments", "steps"):
         assert "RMSE" not in section(tmp_path, name)
 
