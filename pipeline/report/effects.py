@@ -17,7 +17,7 @@ from ratecraft.pipeline.stages.features import Features
 
 MOST_ROWS = 100_000
 MOST_COLUMNS = 250
-FEWEST_IDS = 5  # rows of its table that must have an answer, for it to be examined
+FEWEST_IDS = 5  # rows of its table that must have an answer, unless the table is tiny
 RIDGE = 1e-4  # per row, and one row more
 CHANCE = 0.05  # of any false effect among all columns
 MOST_CLEAR, MOST_UNCERTAIN = 20, 5
@@ -131,8 +131,9 @@ def _is_examined(block: Block) -> np.ndarray:
     """An ordered column is encoded twice, as levels and as a number. The levels say more."""
     levelled = {block.sources[column] for column in block.of_kind("level")}
     restates = (np.array(block.kinds) == "number") & np.isin(block.sources, list(levelled))
-    holders = (block.compact().matrix != 0).sum(axis=0)
-    return ~restates & ((holders >= FEWEST_IDS) | (np.array(block.kinds) == "missing"))
+    table = block.compact().matrix
+    enough = (table != 0).sum(axis=0) >= np.clip(table.shape[0] // 3, 2, FEWEST_IDS)
+    return ~restates & (enough | (np.array(block.kinds) == "missing"))
 
 
 def _step(features: Features, block: Block, source: str) -> tuple[float, str]:

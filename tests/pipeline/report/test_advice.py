@@ -74,7 +74,7 @@ def test_a_model_that_beats_the_blend_is_offered_alone(folder):
     blend = '[blend]\nmethod = "mean"\nmembers = ["ridge", "global_mean"]'
     run(folder, f"{RIDGE}\n{blend}", until=Stage.REPORT)
     follow(steps(folder)["Submit ridge alone"])
-    assert board(folder).rmse["final"] == pytest.approx(board(folder).rmse["ridge"], abs=1e-3)
+    assert board(folder).weight.dropna().to_dict() == {"ridge": 1}
 
 
 def test_unused_files_and_columns_and_a_stronger_preset_are_offered(folder):

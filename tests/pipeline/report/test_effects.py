@@ -65,6 +65,13 @@ def test_one_harsh_rater_with_many_ratings_is_no_clear_effect(tmp_path):
     assert not any(effect.is_clear for effect in found(tmp_path).values())
 
 
+def test_facts_about_four_products_are_shown_as_uncertain(tmp_path):
+    rng = np.random.default_rng(0)
+    write(tmp_path, rng, rng.normal(0, 0.7, 60), [4] * 60, 4, price=[3, 5, 8, 9], new=[0, 1, 1, 0])
+    shown = {label: effect.is_clear for label, effect in found(tmp_path).items()}
+    assert shown == {"price": False, "new": False}
+
+
 def test_idle_columns_of_small_surveys_are_shown_but_seldom_called_clear(tmp_path):
     false = 0
     for seed in range(20):
