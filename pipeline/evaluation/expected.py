@@ -22,12 +22,13 @@ from ratecraft.pipeline.evaluation.paired import CONFIDENCE
 MOST_ROWS = 300_000  # to pass of either kind; more would hardly narrow the interval
 HALVING_COUNTS = (1, 4, 16, 64, 256)  # each gives a term that is halved at so many ratings
 COUNT_SPREAD, FLAG_SPREAD = 0.1, 0.3  # of the priors on the terms' coefficients
+LEFT_OPEN = 0.25  # of the variance that these wide priors leave; on real data, the rest is too much
 CHANCE = 3  # times what a useless term explains on independent rows
 SHARED_GAIN = 0.02  # per e-fold of ratings: what all ids gain, so that no count shows it
 GAIN_SPREAD = 0.01
 LUCK_SPREAD = 0.05  # between clusters, where there are too few to tell
 LEAST_NOISE = 0.25  # the variance that is left to single rows, whatever the clusters seem to share
-DRIFT_SPREAD = 0.05  # of a step in time, beyond what the validated rows show
+DRIFT_SPREAD = 0.04  # of a step in time, beyond what the validated rows show
 PERIODS = 4
 WALK = 4  # a random walk's variance from one stretch to the next, over that within a stretch
 WALK_FREEDOM = 2  # fewer than the periods, since a walk's places are not independent
@@ -100,7 +101,7 @@ def mean_loss(
 
     gain, doubt = SHARED_GAIN * math.log(growth), GAIN_SPREAD * math.log(growth)
     errors = [
-        (prior @ (shift - gram @ tilt) ** 2 + doubt**2, math.inf),
+        (LEFT_OPEN * prior @ (shift - gram @ tilt) ** 2 + doubt**2, math.inf),
         (noise * ((1 + tilt @ gram @ tilt) / rows + 1 / len(test)), rows - 1),
     ]
     for luck in lucks:
