@@ -15,6 +15,8 @@ from ratecraft.models.second_stage.table import Table
 
 BATCH = 512
 WARM_UP = 0.1
+# Of a correction's best size. Up to 2 it does no harm, and a mean or a blend dilutes it again.
+OVERSHOOT = 1.8
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class ContextNetwork(SecondStage):
     """The mean of ``members`` perceptrons that correct the Gaussian model.
 
     They err differently from trees on the same features, so the two blend well. Each one's
-    correction is scaled down to what holds on a few rows that it was not trained on.
+    correction is scaled down if it would do harm on a few rows that it was not trained on.
     """
 
     search_space: ClassVar[SearchSpace] = {
@@ -110,4 +112,5 @@ class ContextNetwork(SecondStage):
 
 
 def _reliable_share(corrections: np.ndarray, errors: np.ndarray) -> float:
-    return float(np.clip(corrections @ errors / (corrections @ corrections + 1e-9), 0, 1))
+    best = corrections @ errors / (corrections @ corrections + 1e-9)
+    return float(np.clip(OVERSHOOT * best, 0, 1))
