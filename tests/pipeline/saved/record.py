@@ -143,7 +143,10 @@ def record(ratecraft, number, case):
             Path("mine.py").write_text(MINE.format(package="ratecraft." * (number > 1)))
             command(*TUNE, "4")
             kept += ["mine.py", "synthetic", "tuned.toml"]
-        command("run", "synthetic", "--preset", "tiny.toml", "--jobs", "1", "--until", "submission")
+        options = "--preset", "tiny.toml", "--jobs", "1", "--until", "submission"
+        command(
+            "run", "synthetic", *options, *("--metric", "qwk") * (number > 1 and case == "survey")
+        )
         command(*PREDICT, "expected.csv", *("--preset", "tiny.toml") * (number > 1))
         command("leaderboard")
         with tarfile.open(to, "w:xz") as archive:

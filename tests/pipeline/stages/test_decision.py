@@ -66,8 +66,8 @@ def test_the_entry_beats_the_mean_rating_and_scores_as_listed(tmp_path, name, sc
         assert gain > (-0.01 if scale == "binary" else 0.005)  # two labels are just rounded
     assert final.expected_low < min(final.expected, final[name])
     assert final.expected_high > max(final.expected, final[name])
-    assert (metric.sign * table[name]).is_monotonic_increasing
-    assert (table.difference >= 0).all()
+    behind = metric.sign * (table[name] - final[name])
+    np.testing.assert_allclose(table.difference, behind, atol=2e-6)
     if metric.takes == "levels":
         assert submitted(tmp_path).isin(pd.read_csv(tmp_path / "data/train.csv").rating).all()
     for entry, file in (("final", "submission"), ("item_mean", "item_mean")):
