@@ -1,10 +1,12 @@
 """The one way that loops are compiled."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numba
 import numpy as np
+from numba.core import event
 from scipy import sparse
 
 # Everything that helps vectorising, but NaN and infinity keep their meaning.
@@ -38,6 +40,25 @@ def jit(function: Callable[..., Any]) -> Callable[..., Any]:
         return numba.njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # no folder is writable
         return numba.njit(**_OPTIONS)(function)
+
+
+@contextmanager
+def announced(tell: Callable[[str], None]) -> Iterator[None]:
+    """Call ``tell`` with the name of each of our modules whose loops begin to be compiled."""
+    told = set()
+
+    class Listener(event.Listener):
+        def on_start(self, started: event.Event) -> None:
+            module = started.data["dispatcher"].py_func.__module__
+            if module.startswith("ratecraft.") and module not in told:
+                told.add(module)
+                tell(module)
+
+        def on_end(self, ended: event.Event) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Listener()):
+        yield
 
 
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -38,9 +38,9 @@ class ContextNetwork(SecondStage):
         "decay": (0.1, 3.0, "log"),
     }
 
-    members: Count = 2
-    width: Count = 128
-    epochs: Count = 8
+    members: Count = 4
+    width: Count = 64
+    epochs: Count = 7
     learning_rate: Amount = 0.004
     decay: Amount = 1.0
     blocks: Sequence[str] | None = None

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import joblib
 from rich import progress
 
+from ratecraft.features import jit
 from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.execution import threads
 from ratecraft.pipeline.execution.tasks import Task
@@ -41,7 +42,7 @@ class Workers:
         say(f"Fits: {len(waiting)} to run, {len(tasks) - len(waiting)} reused.")
         if not waiting:
             return results
-        with _bars() as bars:
+        with _bars() as bars, jit.announced(_say_compiling):
             start = monotonic()
             counts = Counter(task.label for task in waiting)
             bar = {label: bars.add_task(label, total=count) for label, count in counts.items()}
@@ -70,6 +71,10 @@ class Workers:
         from ratecraft.pipeline.execution.cluster import Cluster
 
         return Cluster(str(self.scheduler))
+
+
+def _say_compiling(module: str) -> None:
+    say(f"  Compiling the loops of {module.partition('.')[2].replace('._', '.')}, this once.")
 
 
 def _bars() -> progress.Progress:

@@ -109,6 +109,7 @@ class Preset(_Strict):
     record: Recorded = Recorded()
     features: Path | None = None
     folds: int = Field(5, ge=2, le=100)
+    enough_scored: int | None = Field(None, ge=1)
     holdout: float | None = Field(None, gt=0, lt=1)
     encoding: Literal["extended", "published"] = "extended"
     minmax: Literal["fitted", "published", "off"] = "fitted"

@@ -94,6 +94,7 @@ def prepare(options: Options) -> Features:
     else:
         count = validation.folds or preset.folds
         folds = folding.make(train, test, validation.scheme, count, options.seed)
+        folds = folding.first(folds, train, preset.enough_scored or len(train))
     objective = Objective.of(metrics.named(metric), ratings, folds.scored >= 0)
     problem = Problem(rows, ratings, data.scale, folds)
     engineered = None

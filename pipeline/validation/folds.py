@@ -84,6 +84,18 @@ def holdout(train: Rows, share: float, seed: int) -> Folds:
     return _single("holdout", summary, train, held, rng)
 
 
+def first(folds: Folds, train: Rows, enough: int) -> Folds:
+    """Only as many of the folds as it takes to score ``enough`` rows."""
+    count = int(np.bincount(folds.scored + 1)[1:].cumsum().searchsorted(enough)) + 1
+    if count >= len(folds):
+        return folds
+    kept, summary = (folds.scored >= 0) & (folds.scored < count), f"{count} of {folds.summary}"
+    if count == 1:
+        alone = _single(folds.scheme, summary, train, kept, np.random.default_rng(0))
+        return replace(alone, hidden=folds.hidden[:1].copy())
+    return _scoring(replace(folds, summary=summary, hidden=folds.hidden[:count].copy()), kept)
+
+
 def new_share(known: np.ndarray, asked: np.ndarray) -> float:
     """The share of ``asked`` codes that are not among ``known``."""
     return float(np.isin(asked, known, invert=True, kind="table").mean()) if len(asked) else 0.0

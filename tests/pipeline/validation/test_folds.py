@@ -130,3 +130,12 @@ def test_the_items_made_new_are_the_size_of_the_test_files_new_ones(new, size):
     whole = [~np.isin(train.item, train.item[~hidden]) for hidden in made.hidden]
     made_new = train.item[np.any(whole, axis=0)]
     assert np.mean(np.bincount(train.item)[made_new] == size) > 0.8
+
+
+@pytest.mark.parametrize(("enough", "count"), [(100, 1), (2500, 2), (5000, 3), (10**6, 3)])
+def test_only_as_many_folds_are_kept_as_score_enough_rows(enough, count):
+    whole = folds.make(TRAIN, rows(0), "auto", 3, 0)
+    kept = folds.first(whole, TRAIN, enough)
+    assert np.array_equal(kept.hidden, whole.hidden[:count])
+    assert np.array_equal(kept.scored, np.where(whole.scored < count, whole.scored, -1))
+    assert np.array_equal(kept.parts >= 0, kept.scored >= 0) and kept.parts.max() > 0
