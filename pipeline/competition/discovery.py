@@ -12,6 +12,7 @@ import numpy as np
 from ratecraft.pipeline.competition import splits
 from ratecraft.pipeline.competition.facts import NEARLY_ALL, Facts
 from ratecraft.pipeline.competition.id_order import item_first
+from ratecraft.pipeline.competition.roles import could_be_rating
 from ratecraft.pipeline.competition.side_keys import GIVES_AWAY, UNRATED_PAIRS
 from ratecraft.pipeline.competition.source import Source
 from ratecraft.pipeline.errors import UserError
@@ -99,7 +100,9 @@ def find_files(source: Source, split: str | None, tell: Listener) -> Files:
     if wants_sample and asked and not shown and (shown := _unnamed_sample(asked, free(tables))):
         sample = FileSpec(file=shown.name)
 
-    rest = free(tables)
+    if shown and not asked:
+        reasons[shown.name], sample, shown = "a sample submission, but of no test file", None, None
+    rest = [each for each in free(tables) if each.name not in reasons]
     reasons |= {each.name: why for each in rest if (why := _passed_over(each, trained))}
     return Files(
         train,
@@ -165,11 +168,13 @@ def _train(folder: Folder, tables: list[Facts]) -> Facts:
     ]
     rules: list[Rule] = [
         clearly_rated,
+        # Where none is, the ratings may be in another file, under strange names or in a matrix.
         lambda table: table.called("train") and (table.has_pairs or not table.called_side),
         lambda table: table.has_pairs and not table.called("query", "submission", "sample"),
         lambda table: table.head and not table.called_side,
         lambda table: table.ids and table.rated,
         lambda table: table.matrix,
+        # Of several tables of ratings:
         lambda table: not table.called("validation", "query", "submission", "sample"),
         lambda table: table.ids and all(map(is_id_name, table.ids)),
         _usual_name,
@@ -201,6 +206,7 @@ def _own_ratings(train: Facts, tables: list[Facts]) -> str | None:
         return None
     if train.rated and (not train.head.has_header or likeliest(ROLE_NAMES["rating"], train.values)):
         return None
+    tables = [table for table in tables if not table.called("test", "sample", "submission")]
     found = [table for table in tables if _is_column_for(train, table)]
     rules: list[Rule] = [lambda table: table.called("train"), lambda table: table.called("ratings")]
     chosen = _chosen(found, rules, f"the ratings of {train.name}", "train.ratings")
@@ -209,10 +215,11 @@ def _own_ratings(train: Facts, tables: list[Facts]) -> str | None:
 
 def _is_column_for(rows: Facts, table: Facts) -> bool:
     """Whether ``table`` is a number for each of the rows, with at most a row id beside it."""
-    if table.head is None or len(table.head.columns) > 2 or table.called_side:
+    head = table.head
+    if head is None or len(head.columns) > 2 or (table.called_side and not table.called("ratings")):
         return False
-    varied = table.head.head(table.head.columns[-1]).nunique() > 1 or len(table.head.cells) == 1
-    return varied and not table.named_ids and len(table.whole) == len(rows.whole)
+    numeric = could_be_rating(head, head.columns[-1])
+    return numeric and not table.named_ids and len(table.whole) == len(rows.whole)
 
 
 def _named_sample(tables: list[Facts]) -> Facts | None:
@@ -266,17 +273,21 @@ def _test(train: Facts, sample: Facts | None, tables: list[Facts]) -> Facts | No
         """As u1.test is of u1.base."""
         return _without_kind(table.name) == _without_kind(train.name)
 
-    named = [table for table in tables if table.called("test", "query", "validation")]
-    pool = [each for each in tables if each.ids and (each in named or asks(each))]
+    def named(table: Facts) -> bool:
+        hinted = table.called("query", "validation") and (table.has_pairs or table.known)
+        return table.called("test") or hinted
+
+    pool = [each for each in tables if each.ids and (named(each) or asks(each))]
     pool += [sample] if sample and sample.ids else []
     rules: list[Rule] = [
         lambda table: not (table.called_side and not table.has_pairs),
         fits_sample,
+        # Rows that need predicting come before rows that have their answers.
         lambda table: table.called("test", "query") and not table.rated,
         lambda table: table.called("test") and not _answers_any(table, pool, sample),
         lambda table: table is sample,
         lambda table: not table.rated,
-        lambda table: table in named,
+        named,
         lambda table: table.known,
         lambda table: not table.own_columns,
         is_twin,

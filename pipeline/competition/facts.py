@@ -145,7 +145,7 @@ class Facts:
         """Whether its pairs are of the training file's users and items."""
         if not self.ids or self.head is None:
             return False
-        if self.called_side and (self.is_keyed or not self.head.has_header):
+        if self.called_side and not self.matrix and (self.is_keyed or not self.head.has_header):
             return False
         usual = self._known(self.first_pairs)
         return bool((usual.max() if self.named_ids else usual.min()) > 0.5) or self.swapped

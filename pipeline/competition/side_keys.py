@@ -58,7 +58,7 @@ def find_sides(
             if words & FILE_WORDS["answers"] and not meant:
                 reasons[name] = "by its name, it may hold answers"
                 continue
-            keys = keys or _keys(folder, name, about, roles, known)
+            keys = keys or (_keys(folder, name, about, roles, known) if len(head) else {})
             if not len(head):
                 reasons[name] = "it has no rows"
             elif not keys or not (meant or tabular or _has_known_ids(folder, name, keys, known)):

@@ -253,6 +253,13 @@ def test_totals_under_a_side_table_are_no_row(only):
     assert len(only({"train.csv": RATED, "items.csv": items}).data.sides[0].ids) == 30
 
 
+def test_prose_is_no_test_file_and_a_sample_without_one_is_said(only):
+    files = {"r.csv": RATED, "eval.txt": "1 Fit\n1 Fit\n", "submission.csv": "Id,y\n1,0\n"}
+    competition = only(files)
+    assert competition.form is None
+    assert any("submission.csv (a sample submission" in note for note in competition.notes)
+
+
 def test_float_ids_in_parquet_are_whole(only):
     train = pd.read_csv(io.StringIO(RATED)).assign(user=lambda rows: rows["user"] + 76561190000.0)
     assert only({"r.parquet": train.to_parquet()}).data.train.roles["user"].min() == "76561190001"

@@ -122,7 +122,7 @@ def test_a_matrix_is_filled_in(only, submitted):
 
 
 def test_a_fuller_matrix_has_the_answers(only):
-    files = {"a.txt": text(grid(TRAINED, 0), " "), "b.txt": text(grid(TRAINED + ASKED, 0), " ")}
+    files = {"a.txt": text(grid(TRAINED, 0), " "), "films.txt": text(grid(TRAINED + ASKED, 0), " ")}
     competition = only(files | {"competition.toml": 'train = "a.txt"'})
     check(competition)
     assert competition.test_ratings.tolist() == [rating(*pair) for pair in sorted(ASKED)]
