@@ -1,7 +1,10 @@
 """The state of one block of a Bayesian FM's Markov chain, and its step."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from ratecraft.features.jit import Compressed
 from ratecraft.features.rows import Block
@@ -23,18 +26,30 @@ class BlockChain:
     Features that no rating touches stay out of the chain, and are given their prior's mean.
     """
 
-    def __init__(self, block: Block, width: int, rng: np.random.Generator) -> None:
+    def __init__(
+        self,
+        block: Block,
+        width: int,
+        rng: np.random.Generator,
+        others: Sequence["BlockChain"] = (),
+    ) -> None:
+        """It shares the sorted ratings with any of the ``others`` that has the same key."""
         block = block.compact()
-        matrix, self.index = block.matrix, block.index
+        twin = next((chain for chain in others if np.array_equal(chain.index, block.index)), None)
+        self.index: np.ndarray = twin.index if twin else block.index
+        self.order: np.ndarray = (
+            twin.order if twin else np.argsort(self.index, kind="stable").astype(np.uint32)
+        )
         self.width = (0,) * width
-        self.active = pd.unique(matrix.indices)  # in order of use, so one-hot rows match features
+        self.active = pd.unique(
+            block.matrix.indices
+        )  # in order of use, so one-hot rows match features
         kinds = np.unique(block.kinds, return_inverse=True)[1] if block.kinds else 0
-        self.all_groups: np.ndarray = np.zeros(matrix.shape[1], np.int64) + kinds
+        self.all_groups: np.ndarray = np.zeros(block.matrix.shape[1], np.int64) + kinds
         self.groups = self.all_groups[self.active]
-        matrix = matrix[:, self.active]
-        self.by_row, self.by_column = (Compressed.of(m, np.int64) for m in (matrix, matrix.tocsc()))
+        matrix = block.matrix[:, self.active]
+        self.by_column = Compressed.of(matrix.tocsc(), np.int64)
         n_rows, n_features = matrix.shape
-        self.order = np.argsort(self.index, kind="stable").astype(np.uint32)
         self.starts = np.r_[0, np.cumsum(np.bincount(self.index))]
         self.vectors, self.expected = aligned(n_features, width), aligned(n_features, width)
         typical = max(float(matrix.data @ matrix.data) / n_rows, 1.0)
@@ -52,6 +67,12 @@ class BlockChain:
         means, spreads, pulls = (aligned(n, width) for n in (size, size * width, size))
         self.reduced = _gibbs.Units(means, np.zeros(size, np.float32), np.zeros(size, np.float32))
         self.scatters = _gibbs.Scatters(spreads, pulls)
+
+    def by_row(self) -> tuple[Compressed, np.ndarray]:
+        """The table, and each rating's row of it."""
+        shape = len(self.starts) - 1, len(self.vectors)
+        matrix = sparse.csc_array(tuple(self.by_column[::-1]), shape)
+        return Compressed.of(matrix.tocsr(), np.int64), self.index
 
     def step(self, ratings: _gibbs.Units, learn_prior: bool, rng: np.random.Generator) -> None:
         """Draw the prior, then every feature."""

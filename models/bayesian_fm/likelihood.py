@@ -8,6 +8,7 @@ from scipy.special import ndtr, ndtri
 MOST_LEVELS = 12
 FEWEST_RATINGS_PER_LEVEL = 20
 TINY = 1e-7
+BATCH = 2**15  # ratings, so that the steps in between stay in the cache
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,19 @@ class Levels:
         self, level: np.ndarray, score: np.ndarray, precision: float, rng: np.random.Generator
     ) -> tuple[np.ndarray, "Levels"]:
         """A draw of each rating's noise, and levels whose cuts have taken a scoring step."""
-        root = precision**0.5
+        noise, sums = np.empty_like(score), np.zeros((5, len(self.values)))
+        for first in range(0, len(level), BATCH):
+            some = slice(first, first + BATCH)
+            own = level[some].astype(np.intp)
+            noise[some], down, up = self._draw(own, score[some], precision**0.5, rng)
+            terms = down, up, down**2, up**2, down * up
+            sums += [np.bincount(own, term, len(self.values)) for term in terms]
+        return noise, Levels(self.values, self._better_cuts(*sums))
+
+    def _draw(
+        self, level: np.ndarray, score: np.ndarray, root: float, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The noise, and the log likelihood's slopes at each rating's lower and upper cut."""
         edges = np.r_[-1e3, self.cuts, 1e3].astype(np.float32)
         low, high = (edges[level] - score) * root, (edges[level + 1] - score) * root
         side = np.where(low > 0, np.float32(-1), np.float32(1))  # the lower tail is more exact
@@ -41,7 +54,7 @@ class Levels:
         noise = np.clip(side * ndtri(np.clip(point, TINY, 1 - TINY)), low, high) / root
         scale = root / ((2 * np.pi) ** 0.5 * (np.abs(from_high - from_low) + TINY))
         down, up = (np.exp(-0.5 * np.minimum(edge**2, 60)) * scale for edge in (low, high))
-        return noise, Levels(self.values, self._better_cuts(level, down, up))
+        return noise, down, up
 
     def expected(self, score: np.ndarray, precision: float) -> np.ndarray:
         rating = np.full(len(score), self.values[0])
@@ -50,15 +63,10 @@ class Levels:
             rating += rise * ndtr((score - np.float32(cut)) * root)
         return rating
 
-    def _better_cuts(self, level: np.ndarray, down: np.ndarray, up: np.ndarray) -> np.ndarray:
-        def per_level(values: np.ndarray) -> np.ndarray:
-            return np.bincount(level, values, len(self.values))
-
-        gradient = per_level(up)[:-1] - per_level(down)[1:]
-        shared = np.diag(per_level(up * down)[1:-1], 1)
-        information = (
-            np.diag(per_level(up**2)[:-1] + per_level(down**2)[1:] + 1) - shared - shared.T
-        )
+    def _better_cuts(self, *sums: np.ndarray) -> np.ndarray:
+        down, up, down_squares, up_squares, products = sums
+        gradient, shared = up[:-1] - down[1:], np.diag(products[1:-1], 1)
+        information = np.diag(up_squares[:-1] + down_squares[1:] + 1) - shared - shared.T
         gaps = np.diff(np.r_[self.cuts[0] - 1, self.cuts, self.cuts[-1] + 1])
         step = np.linalg.solve(information, gradient)
         return self.cuts + np.clip(step, -0.4 * gaps[:-1], 0.4 * gaps[1:])

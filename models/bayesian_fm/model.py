@@ -77,18 +77,20 @@ class BayesianFM(RatingModel):
     state_: Posterior = field(init=False)
 
     def _fit(self, rows: Rows, target: np.ndarray) -> None:
-        sets = {}
-        if self.implicit and derived.is_dense(rows, "user"):
-            incidence = derived.incidence(rows)
-            sets["user"] = _common_members(incidence)
-            if derived.is_dense(rows, "item"):
-                sets["item"] = _common_members(incidence.T.tocsr())
+        sets = _implicit_sets(rows) if self.implicit else {}
         design = Design(sets, derived.Periods.learn(rows) if self.time else None)
         rated, means = distinct_ratings(rows, target)
         levels = Levels.of(target[~np.isnan(target)]) if self.ordinal else None
         # The mean of a repeated pair may fall between levels.
         levels = levels if levels and np.isin(means, levels.values).mean() > 0.9 else None
-        self.state_ = self._sample(design, levels, rated, means.astype(np.float32))
+        rng, width = np.random.default_rng(self.seed), (self.rank // LANES + 1) * LANES
+        means, blocks = means.astype(np.float32), design.blocks(rated, self.blocks)
+        del rated
+        chains: list[BlockChain] = []
+        for block in blocks:
+            chains.append(BlockChain(block, width, rng, chains))
+        del blocks
+        self.state_ = self._sample(design, levels, chains, means, rng)
 
     def _predict(self, rows: Rows) -> np.ndarray:
         state, order = self.state_, np.argsort(rows.user, kind="stable")
@@ -102,15 +104,19 @@ class BayesianFM(RatingModel):
         return total[np.argsort(order)] / len(state.samples)
 
     def _sample(
-        self, design: Design, levels: Levels | None, rows: Rows, target: np.ndarray
+        self,
+        design: Design,
+        levels: Levels | None,
+        chains: list[BlockChain],
+        target: np.ndarray,
+        rng: np.random.Generator,
     ) -> Posterior:
-        rng, width = np.random.default_rng(self.seed), (self.rank // LANES + 1) * LANES
-        chains = [BlockChain(block, width, rng) for block in design.blocks(rows, self.blocks)]
-        tables = [(chain.by_row, chain.index) for chain in chains]
-        sums, score = sums_and_scores(tables, [chain.vectors for chain in chains])
-        errors, precisions = target - score, np.full(len(rows), LATENT_PRECISION, np.float32)
-        level = levels.nearest(target) if levels else target
-        kept = self._kept_sweeps(width * sum(len(chain.all_groups) for chain in chains))
+        sums, score = sums_and_scores(
+            [chain.by_row() for chain in chains], [chain.vectors for chain in chains]
+        )
+        errors, precisions = target - score, np.full(len(target), LATENT_PRECISION, np.float32)
+        level = levels.nearest(target).astype(np.int8) if levels else target
+        kept = self._kept_sweeps(sums.shape[1] * sum(len(c.all_groups) for c in chains))
         samples, biases, bias = [], [], 0.0
         for sweep in range(self.sweeps):
             if levels:  # the target becomes the latent value behind each rating
@@ -118,13 +124,13 @@ class BayesianFM(RatingModel):
                 errors, levels = levels.draw(level, score, LATENT_PRECISION, rng)
                 target = score + errors
             else:
-                shift = rng.normal(errors.mean(), (len(rows) * precisions[0]) ** -0.5)
+                shift = rng.normal(errors.mean(), (len(target) * precisions[0]) ** -0.5)
                 errors -= np.float32(shift)
                 bias += shift
             for chain in chains:
                 chain.step(_gibbs.Units(sums, errors, precisions), sweep >= FIXED_PRIOR_SWEEPS, rng)
             if not levels:
-                precisions[:] = rng.chisquare(len(rows) + 1) / (errors @ errors + 1)
+                precisions[:] = rng.chisquare(len(target) + 1) / (errors @ errors + 1)
             if sweep in kept:
                 # Predictions are linear in the vectors drawn last: their mean beats their draw.
                 samples.append([c.sample(expected=c is chains[-1]) for c in chains])
@@ -138,9 +144,17 @@ class BayesianFM(RatingModel):
         return set(np.linspace(self.sweeps - 1, BURN_IN * self.sweeps, count).astype(int).tolist())
 
 
-def _common_members(sets: sparse.csr_array) -> sparse.csr_array:
-    """A member of very few sets says little that those sets' own ids do not."""
-    return derived.unit_rows(sets)[:, np.flatnonzero(sets.sum(axis=0) >= FEWEST_SETS)]
+def _implicit_sets(rows: Rows) -> dict[str, sparse.csr_array]:
+    """A member of very few sets is left out: it says little that those sets' own ids do not."""
+    if not derived.is_dense(rows, "user"):
+        return {}
+    sets = {"user": derived.incidence(rows)}
+    if derived.is_dense(rows, "item"):
+        sets["item"] = sets["user"].T.tocsr()
+    return {
+        role: derived.unit_rows(own)[:, np.flatnonzero(own.sum(axis=0) >= FEWEST_SETS)]
+        for role, own in sets.items()
+    }
 
 
 def sums_and_scores(

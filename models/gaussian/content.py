@@ -60,11 +60,11 @@ class Ridge:
         values = table @ weights
         *sides, item_bias, _ = places.T
         left = np.repeat(target.astype(np.float32)[:, None], PARTS + 1, axis=1)
-        for place in sides:
-            left -= values[place]
         # A fit has no bias for the users that it left out, so each user's is found again.
         sizes = np.bincount(rows.user) + ID_PENALTY["user"]
         for own, biases in zip(left.T, values.T, strict=True):
+            for place in sides:
+                own -= biases[place]
             own -= (np.bincount(rows.user, own - biases[item_bias]) / sizes)[rows.user]
         *of_blocks, group_bias, _, _ = np.split(weights, np.cumsum(widths)[:-1])
         return cls({b.name: w for b, w in zip(blocks, of_blocks, strict=True)}, group_bias), left

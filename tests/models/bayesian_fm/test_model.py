@@ -34,9 +34,7 @@ def start(table_rows, ratings=120):
     for chain in chains:
         chain.vectors[:] = rng.normal(0, 0.3, chain.vectors.shape)
         chain.variances[:] = 0.2
-    sums, score = sums_and_scores(
-        [(c.by_row, c.index) for c in chains], [c.vectors for c in chains]
-    )
+    sums, score = sums_and_scores([c.by_row() for c in chains], [c.vectors for c in chains])
     target = rng.normal(size=ratings).astype(np.float32)
     x = np.hstack(
         [b.matrix[b.index].toarray()[:, c.active] for b, c in zip(blocks, chains, strict=True)]
@@ -159,7 +157,7 @@ def chain_among(codes, factors):
     """A one-hot block's chain, and its ratings, where the other blocks add up to ``factors``."""
     rng = np.random.default_rng(0)
     chain = BlockChain(derived.one_hot("user", codes, codes.max() + 1), WIDTH, rng)
-    sums, _ = sums_and_scores([(chain.by_row, chain.index)], [chain.vectors])
+    sums, _ = sums_and_scores([chain.by_row()], [chain.vectors])
     sums[:, 1:] += factors
     errors = rng.normal(size=len(codes)).astype(np.float32)
     return chain, Units(sums, errors, np.ones_like(errors)), rng
