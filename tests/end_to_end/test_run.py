@@ -74,7 +74,7 @@ def test_help_loads_no_libraries(start):
 
 
 def test_every_kind_of_change_is_noticed(run, monkeypatch):
-    Path("child.toml").write_text('extends = "light.toml"')
+    Path("child.toml").write_text('extends = "light.toml"\n[models]\nfm = { rank = 2, epochs = 2 }')
     changes = {
         "data": lambda: edit("data/users.csv", '"Male"', '"Mule"'),
         "removed file": Path("data/words.csv").unlink,
