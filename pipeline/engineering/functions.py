@@ -2,9 +2,12 @@
 
 import ast
 import inspect
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from types import FunctionType
 from typing import Any, TypeGuard
 
 import numpy as np
@@ -14,6 +17,7 @@ from ratecraft.features.digest import digest
 from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.members import user_code
 from ratecraft.pipeline.store.cache import stamp
+from ratecraft.pipeline.terminal import say
 
 Given = Path | Sequence[Callable[..., Any]]
 
@@ -37,15 +41,20 @@ class Feature:
         taken = {"known": known.reset_index(drop=True)} if self.learns else {}
         with user_code.blamed(f"Feature {self.name}", self.folder):
             result = self.function(rows.copy(), **taken)
-        single = not isinstance(result, pd.DataFrame) and np.ndim(result) == 1
-        table = pd.DataFrame(result) if np.ndim(result) in (1, 2) else pd.DataFrame()
+            dimensions = np.ndim(result)
+            table = pd.DataFrame(result if dimensions else None)
         if len(table) != len(rows):
             raise UserError(
                 f"Feature {self.name} must return a Series or DataFrame with a value for each of "
                 f"its {len(rows):,} rows, and returned a {type(result).__name__} of {len(table):,}."
             )
-        if table.index.sort_values().equals(rows.index):  # as after sorting or grouping
+        if table.columns.has_duplicates:
+            raise UserError(f"Feature {self.name} returned two columns with the same name.")
+        # Sorting leaves the rows' index in another order, and grouping puts keys before it.
+        table = table.set_axis(table.index.get_level_values(-1))
+        if table.index.is_unique and table.index.isin(rows.index).all():
             table = table.sort_index()
+        single = dimensions == 1
         return pd.DataFrame(
             {
                 self.name if single else f"{self.name}.{name}": typed(column.set_axis(rows.index))
@@ -58,6 +67,10 @@ class Feature:
 def typed(column: pd.Series) -> pd.Series:
     """As numbers, or else as categories of text."""
     column = column.infer_objects()
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        levels = column.cat.categories
+        if levels.dtype.kind == "f" and (levels % 1).any():  # as from mapping bands to their means
+            column = column.astype(float)
     if column.dtype.kind == "M":
         column = column - pd.Timestamp(0, tz=column.dt.tz)
     if column.dtype.kind == "m":
@@ -73,7 +86,7 @@ def typed(column: pd.Series) -> pd.Series:
 
 def load(given: Given) -> list[Feature]:
     """The public functions that a file defines, or the functions themselves."""
-    features = _of_file(given) if isinstance(given, Path) else list(map(_of_function, given))
+    features = _of_file(given) if isinstance(given, Path) else _of_functions(given)
     for feature in features:
         try:
             inspect.signature(feature.function).bind(
@@ -84,15 +97,25 @@ def load(given: Given) -> list[Feature]:
                 f"Feature {feature.name} must take (rows) or (rows, known). If it is only a "
                 f"helper, call it _{feature.name}."
             ) from None
-    if len({feature.name for feature in features}) < len(features):
-        raise UserError("Two features have the same name. Define each with def, under its own.")
     return features
 
 
-def _of_function(function: Callable[..., Any]) -> Feature:
-    if not inspect.isfunction(function):
-        raise UserError(f"features takes a file, or a list of functions, and not {function!r}.")
-    return Feature(function.__name__, function, Path(inspect.getfile(function)).parent)
+def _of_functions(functions: Sequence[Callable[..., Any]]) -> list[Feature]:
+    """Namesakes, such as lambdas, are numbered."""
+    features, seen = [], Counter[str]()
+    for function in functions:
+        if not (inner := _written(function)):
+            raise UserError(f"features takes a file, or a list of functions, and not {function!r}.")
+        seen[name := inner.__name__] += 1
+        name += f"_{seen[name]}" * (seen[name] > 1)
+        features.append(Feature(name, function, Path(inspect.getfile(inner)).parent))
+    return features
+
+
+def _written(value: Any) -> FunctionType | None:
+    """The Python function that a value is, or wraps, or is a partial of."""
+    inner = inspect.unwrap(value.func if isinstance(value, partial) else value)
+    return inner if inspect.isfunction(inner) else None
 
 
 def _of_file(path: Path) -> list[Feature]:
@@ -108,7 +131,7 @@ def _of_file(path: Path) -> list[Feature]:
 
     def key(name: str) -> str:
         """Of the function, those that it calls, the rest of the file, and files that they name."""
-        used, names = [functions[name], *rest], {name}
+        used, names = [functions.get(name, ast.Pass()), *rest], {name}
         for statement in used:
             called = {n.id for n in ast.walk(statement) if isinstance(n, ast.Name)} - names
             used += [functions[other] for other in sorted(called & functions.keys())]
@@ -119,7 +142,14 @@ def _of_file(path: Path) -> list[Feature]:
         ]
         return digest(list(map(ast.dump, used)), imported, stamp(filter(Path.is_file, named)))
 
-    public = [name for name in functions if not name.startswith("_") and name in defined]
+    def is_own(name: str) -> bool:
+        """Whether by ``def`` or by assignment, as from a factory; but not by an import."""
+        inner = _written(defined[name])
+        return name in functions or bool(inner and inner.__module__ == defined["__name__"])
+
+    public = [name for name in defined if not name.startswith("_") and is_own(name)]
+    if not public:
+        say(f"{path.name} defines no public function, so there are no own features.")
     return [Feature(name, defined[name], path.parent, key(name)) for name in public]
 
 

@@ -17,6 +17,7 @@ from ratecraft.pipeline.engineering.functions import Feature, typed
 from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.store import code
 from ratecraft.pipeline.store.cache import Cache
+from ratecraft.pipeline.terminal import say
 from ratecraft.pipeline.validation import folds
 from ratecraft.pipeline.validation.problem import Problem
 
@@ -39,24 +40,26 @@ class Engineered:
     def block(self, features: Sequence[Feature], frames: Frames, asked: Ratings) -> Block:
         """``frames`` may have more side rows than the run's."""
         given, columns = {feature.name: feature for feature in features}, []
-        known, rows = frames.known, frames.rows(asked)
+        known, (rows, places) = frames.known, frames.among_rows(asked)
         for name, probe in self.probes.items():
             if name not in given:
                 raise UserError(f"The run used your feature {name}. Give its file as --features.")
             if not _are_close(_probe(given[name], self.frames), probe):
                 raise UserError(f"Feature {name} has changed since the run. Run again first.")
-            shown = rows if given[name].learns else pd.concat([known[frames.columns], rows])
-            columns.append(given[name](shown, known).tail(len(rows)).reset_index(drop=True))
+            first = len(known) if given[name].learns else 0
+            found = given[name](rows[first:], known)
+            columns.append(found.iloc[places - first].reset_index(drop=True))
         values = pd.concat(columns, axis=1).reindex(columns=[c.source for c in self.code.codes])
         return _block(self.code, values.loc[:, ~values.columns.duplicated()])
 
 
 def engineer(
-    features: Sequence[Feature], frames: Frames, test: Ratings, problem: Problem, store: Cache
+    features: Sequence[Feature], frames: Frames, problem: Problem, store: Cache
 ) -> tuple[Engineered, dict[int | None, Block]]:
     """With each fold's block."""
-    rows = pd.concat([frames.known[frames.columns], frames.rows(test)], ignore_index=True)
-    read = digest(frames.train, frames.sides, test, code.of(__name__, Feature.__module__))
+    rows = frames.rows
+    read = digest(frames.train, frames.test, frames.sides, code.of(__name__, Feature.__module__))
+    probes = {feature.name: _probe(feature, frames) for feature in features}
 
     @cache
     def values(number: int, fold: int | None) -> pd.DataFrame:
@@ -67,7 +70,8 @@ def engineer(
                 return _out_of_fold(feature, rows, frames.known, problem, ~np.isnan(ratings))
             return feature(rows, frames.known)
 
-        key = digest(feature.key, read, ratings)
+        # The probe tells of changes that the code does not show, as in a file that it finds.
+        key = digest(feature.key, probes[feature.name], read, ratings)
         return store.fetch(f"own/{key}", pd.DataFrame, compute) if feature.key else compute()
 
     def encoded(fold: int | None) -> tuple[TableCode, Block | None]:
@@ -77,9 +81,11 @@ def engineer(
         return learned, _block(learned, table) if learned.codes else None
 
     final_code, final = encoded(None)
+    for number, feature in enumerate(features):
+        if (values(number, None).nunique(dropna=False) < 2).all():
+            say(f"Feature {feature.name} has one value or none for all rows. Mind: ids are text.")
     varies = any(feature.learns for feature in features)
     blocks = {k: encoded(k)[1] if varies else final for k in range(len(problem.folds))}
-    probes = {feature.name: _probe(feature, frames) for feature in features}
     found = {fold: block for fold, block in (*blocks.items(), (None, final)) if block}
     return Engineered(frames, final_code, probes), found
 
@@ -99,7 +105,7 @@ def _out_of_fold(
     shown, unrated = np.flatnonzero(rated), np.flatnonzero(~rated)
     count = min(INNER_FOLDS, len(np.unique(problem.rows.pair[shown])))
     inner = folds.make(problem.rows[shown], problem.rows[unrated], "random", count, seed=0)
-    calls = [(shown[inner.scored == k], shown[~inner.hidden[k]]) for k in range(count)]
+    calls = [(shown[hidden], shown[~hidden]) for hidden in inner.hidden]
     parts = [
         feature(rows.iloc[asked], known.iloc[source]).set_axis(asked)
         for asked, source in (*calls, (unrated, shown))
@@ -115,7 +121,7 @@ def _block(code: TableCode, values: pd.DataFrame) -> Block:
 def _probe(feature: Feature, frames: Frames) -> pd.DataFrame:
     asked = np.zeros(len(frames.known), bool)
     asked[:: max(len(asked) // PROBED_ROWS, INNER_FOLDS)] = True
-    return feature(frames.known.loc[asked, frames.columns], frames.known[~asked])
+    return feature(frames.known.loc[asked, frames.rows.columns], frames.known[~asked])
 
 
 def _are_close(now: pd.DataFrame, then: pd.DataFrame) -> bool:

@@ -30,7 +30,9 @@ def _of_inputs(run: Run, runs: Sequence[Run]) -> list[str]:
     """A feature or column whose values have changed is numbered by its version."""
     known = [other.inputs for other in runs if other.inputs is not None]
     if run.inputs is None or len(known) < 2:
-        return ["data files"] * (run.checksum != runs[0].checksum)
+        # Format 1 recorded no inputs, and had no own features.
+        own = [name for name in run.inputs or () if name.startswith("feature ") and len(runs) > 1]
+        return own + ["data files"] * (run.checksum != runs[0].checksum)
     found = [f"no {name}" for name in known[0] if name not in run.inputs]
     for name, mark in run.inputs.items():
         versions = list(dict.fromkeys(other[name] for other in known if name in other))

@@ -99,8 +99,8 @@ def prepare(options: Options) -> Features:
     problem = Problem(rows, ratings, data.scale, folds)
     engineered = None
     if own:
-        frames = Frames(data.train, data.sides, tuple(competition.train_only.columns))
-        engineered, blocks = engineer(own, frames, data.test, problem, Cache(options.out))
+        frames = Frames(data.train, data.test, data.sides, tuple(competition.train_only.columns))
+        engineered, blocks = engineer(own, frames, problem, Cache(options.out))
         problem = replace(problem, own=blocks)
         say(f"Own features: {', '.join(feature.name for feature in own)}.")
     width = sum(block.matrix.shape[1] for block in rows.blocks)

@@ -144,12 +144,61 @@ def test_a_file_that_a_feature_names_counts_as_part_of_it(folder):
         assert "Fits: 0 to run" not in run(folder, text)
 
 
+def test_a_change_that_the_code_does_not_show_is_seen_too(folder, monkeypatch):
+    text = "import os\ndef f(rows):\n    return rows['users.x'] ** int(os.environ['POWER'])"
+    for power in "23":
+        monkeypatch.setenv("POWER", power)
+        assert "Fits: 0 to run" not in run(folder, text)
+
+
+def test_every_row_gets_a_learned_value_where_the_test_file_repeats_pairs(folder):
+    train = pd.read_csv("data/train.csv")
+    pd.concat([train, train[:600]]).to_csv("data/train.csv", index=False)
+    train.loc[400:900, ["user", "item"]].to_csv("data/test.csv", index=False)
+    run(folder, LEARNED.partition("def own_pair")[0])
+    assert np.isfinite(board(folder).rmse["final"])
+
+
+def test_categories_are_text_that_can_be_compared_and_mapped(folder):
+    for name, kinds in (("users", ["thai", "deli"]), ("places", ["deli", "pub", "thai"])):
+        table = pd.read_csv(f"data/{name}.csv")
+        table.assign(kind=np.resize(kinds, len(table))).to_csv(f"data/{name}.csv", index=False)
+    text = """
+def match(rows):
+    return rows["users.kind"] == rows["places.kind"]
+
+def kind_mean(rows, known):
+    means = rows["places.kind"].map(known.groupby("places.kind")["rating"].mean())
+    assert means.dtype == float
+    return means
+
+def by_number(rows):
+    return rows["user"].map({1: 5.0})
+"""
+    assert re.findall(r"Feature (\w+) has one value or none", run(folder, text)) == ["by_number"]
+
+
+def test_functions_count_however_the_file_defines_them(folder):
+    (folder / "made.py").write_text(
+        "from functools import partial\nfrom os.path import join\n"
+        "def _power(rows, n):\n    return rows['users.x'] ** n\n"
+        "square = partial(_power, n=2)\ncube = lambda rows: _power(rows, 3)\n"
+        "if True:\n    def plain(rows):\n        return _power(rows, 1)\n"
+    )
+    assert [each.name for each in functions.load(folder / "made.py")] == ["square", "cube", "plain"]
+    lambdas = functions.load([lambda rows: rows, lambda rows: -rows])
+    assert [each.name for each in lambdas] == ["<lambda>", "<lambda>_2"]
+
+
 def test_predict_repeats_the_submission_given_the_same_features(folder):
     count = "\ndef busy(rows):\n    return rows['user'].map(rows['user'].value_counts())\n"
     kinds = "\ndef side(rows):\n    return np.where(rows['users.x'] > 0, 'east', 'west')\n"
     run(folder, NEAR + LEARNED + count + kinds)
     submission = pd.read_csv("out/submissions/submission.csv")
     pd.testing.assert_frame_equal(predict("--features", "features.py"), submission)
+    pd.read_csv("data/test.csv")[::-9].to_csv("some.csv", index=False)
+    some = predict("--features", "features.py", rows="some.csv")
+    pd.testing.assert_frame_equal(some, submission[::-9].reset_index(drop=True))
     with pytest.raises(UserError, match="used your feature distance"):
         predict()
     (folder / "features.py").write_text(
@@ -183,6 +232,8 @@ def test_predict_joins_further_side_rows_and_finds_the_file_in_a_preset(folder):
             "Feature a must return .* returned a Series of 5",
         ),
         ("def a(rows):\n    pass", "returned a NoneType"),
+        ("def a(rows):\n    return [[], [1]]", "Feature a failed"),
+        ("def a(rows):\n    return rows[['user', 'user']]", "two columns with the same name"),
         ("def a(x, y):\n    pass", r"take \(rows\) or \(rows, known\). .* call it _a"),
         ("def a(rows)\n", "features.py failed: SyntaxError.*line 1"),
     ],
@@ -201,7 +252,9 @@ def test_a_mistake_names_the_function(folder, text, message):
         (lambda rows: rows["n"] > 1, [1, 0, 1]),
         (lambda rows: [True, None, False], [1, np.nan, 0]),
         (lambda rows: pd.to_timedelta(rows["n"], "s"), [3, 1, 2]),
-        (lambda rows: pd.Categorical([3.0, 1.0, 2.5]), ["3", "1", "2.5"]),
+        (lambda rows: pd.Categorical([3.0, 1.0, 2.0]), ["3", "1", "2"]),
+        (lambda rows: rows["n"].astype("category").map(lambda n: n / 2), [1.5, 0.5, 1]),
+        (lambda rows: rows["n"].groupby(rows["n"]).apply(lambda own: own * 2), [6, 2, 4]),
         (lambda rows: rows["n"].map({1: "a", 2: 7, 3: "a"}), ["a", "a", "7"]),
     ],
 )
