@@ -1,12 +1,14 @@
 """``run``, ``rank`` and ``load``: the commands of those names, with DataFrames in and out."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import os
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypeVar
 
 import pandas as pd
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError
 
 from ratecraft import inputs
 from ratecraft.inputs import PathLike, TableLike
@@ -16,11 +18,37 @@ from ratecraft.pipeline.errors import UserError, explained
 from ratecraft.pipeline.ranking import track
 from ratecraft.pipeline.saved import run as saved
 from ratecraft.pipeline.settings import preset as presets
-from ratecraft.pipeline.settings.options import Options
+from ratecraft.pipeline.settings.options import Options, Stage
 from ratecraft.pipeline.stages import out_of_fold
 from ratecraft.pipeline.store.outputs import REPORT
 
 Features = PathLike | Sequence[Callable[..., Any]]
+
+
+class _Keywords(BaseModel):
+    """What the command line checks of its options. Every other keyword is a setting."""
+
+    model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True)
+
+    data: Path | None = None
+    out: Path | None = None
+    preset: str | Path = "default"
+    features: Any = None
+    metric: str | None = None
+    split: str | None = None
+    jobs: int | None = Field(None, ge=1)
+    seed: int | None = Field(None, ge=0, lt=2**31)
+    scheduler: str | None = None
+    until: Literal["submission", "report"] = "report"
+
+
+class _RankKeywords(_Keywords):
+    preset: str | Path = "fast"
+    top: int = Field(10, ge=1)
+    relevant: FiniteFloat | None = None
+
+
+_Given = TypeVar("_Given", bound=_Keywords)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -36,7 +64,8 @@ class Saved:
         sides: Mapping[str, pd.DataFrame | PathLike] | None = None,
     ) -> pd.Series:
         """A prediction for each row, under its index. ``sides`` has further rows of side tables."""
-        with _mistakes(), inputs.as_files({"rows to predict": rows, **(sides or {})}) as (_, paths):
+        tables = {"rows to predict": rows, **inputs.by_name(sides)}
+        with _mistakes(), inputs.as_files(tables) as (_, paths):
             asked, *more = paths.values()
             found = predict.scored(self._run, asked, more, self._options)
         index = rows.index if isinstance(rows, pd.DataFrame) else None
@@ -50,7 +79,7 @@ class Run(Saved):
     leaderboard: pd.DataFrame
     out_of_fold: pd.DataFrame
     submission: pd.DataFrame | None
-    report: Path
+    report: Path | None
 
     def __repr__(self) -> str:
         return self._summary().to_string(index=False, na_rep="")
@@ -83,20 +112,21 @@ def run(
     """Train, blend and predict: on a path, on ``train``, ``test`` and ``sides``, or on the demo.
 
     The further keywords are the command's options (``out``, ``preset``, ``features``, ``metric``,
-    ``split``, ``jobs``, ``seed``, ``scheduler``) and the settings of competition.toml.
+    ``split``, ``jobs``, ``seed``, ``scheduler``, ``until``) and the settings of competition.toml.
     """
-    with _asked(data, train, test, sides, options) as asked:
+    with _asked(_checked(_Keywords, data=data, **options), train, test, sides) as asked:
         results = running.run(asked)
         assert results is not None
         out, form = asked.out, results.features.competition.form
         submission = None
         if form is not None:
             path = out / "submissions" / "submission.csv"
-            submission = _read(path, sep=form.separator, header=0 if form.header else None)
-            submission.columns = pd.Index(form.columns)
+            layout = {"sep": form.separator, "header": 0 if form.header else None}
+            submission = _read(path, [form.prediction], names=form.columns, **layout)
         board = pd.read_csv(out / "reports" / "leaderboard.csv")
         folds = _with_numbers(out_of_fold.table(results))
-        return Run(saved.load(out), asked, board, folds, submission, out / REPORT)
+        report = out / REPORT if asked.until is Stage.REPORT else None
+        return Run(saved.load(out), asked, board, folds, submission, report)
 
 
 def rank(
@@ -110,12 +140,11 @@ def rank(
     **options: Any,
 ) -> Ranking:
     """Recommend ``top`` items to every user, and order the test pairs. The rest is as in run."""
-    with _asked(data, train, test, sides, {"preset": "fast"} | options) as asked:
-        if not isinstance(top, int) or top < 1:
-            raise UserError(f"top must be a whole number from 1 up, not {top!r}.")
-        scores = track.run(asked, top, relevant)
-        folder = asked.out / "submissions"
-        lists, ordering = (_read(folder / name) for name in ("recommendations.csv", "ordering.csv"))
+    given = _checked(_RankKeywords, data=data, top=top, relevant=relevant, **options)
+    with _asked(given, train, test, sides) as asked:
+        scores = track.run(asked, given.top, given.relevant)
+        paths = (asked.out / f"submissions/{name}.csv" for name in ("recommendations", "ordering"))
+        lists, ordering = (_read(path, ["score"]) for path in paths)
         return Ranking(scores.reset_index(), lists, ordering, asked.out / REPORT)
 
 
@@ -124,35 +153,45 @@ def load(
 ) -> Saved:
     """The run saved under ``out``. Name any ``preset`` and ``features`` of your own."""
     with _mistakes():
-        options = _options({"out": out, "preset": preset or "", "features": features})
+        options = _options(_checked(_Keywords, out=out, preset=preset or "", features=features))
         return Saved(saved.load(options.out), options)
 
 
+def _checked(kind: type[_Given], /, **keywords: Any) -> _Given:
+    if isinstance(keywords.get("data"), pd.DataFrame):
+        raise UserError("The first argument is a path. Give a DataFrame of ratings as train=.")
+    try:
+        return kind(**{name: value for name, value in keywords.items() if value is not None})
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise UserError(f"{first['loc'][0]}={first['input']!r:.80}: {first['msg']}.") from None
+
+
 @contextmanager
-def _asked(
-    data: Any, train: Any, test: Any, sides: Any, keywords: dict[str, Any]
-) -> Iterator[Options]:
-    names = ("out", "preset", "features", "metric", "split", "jobs", "seed", "scheduler")
-    settings = {name: value for name, value in keywords.items() if name not in names}
-    with _mistakes(), inputs.competition(data, train, test, sides, settings) as (path, text):
-        options = _options({name: keywords[name] for name in names if name in keywords})
-        seed = options.seed if "seed" in keywords else presets.load(options.preset).record.seed
+def _asked(given: _Keywords, train: Any, test: Any, sides: Any) -> Iterator[Options]:
+    settings = given.model_extra or {}
+    with _mistakes(), inputs.competition(given.data, train, test, sides, settings) as (path, text):
+        options = _options(given)
+        seed = presets.load(options.preset).record.seed if given.seed is None else given.seed
         yield replace(options, data=path, settings=text, seed=seed)
 
 
-def _options(given: dict[str, Any]) -> Options:
-    given = {name: value for name, value in given.items() if value is not None}
-    for name, low in (("jobs", 1), ("seed", 0)):
-        if not (isinstance(value := given.get(name, low), int) and low <= value < 2**31):
-            raise UserError(f"{name} must be a whole number from {low} up, not {value!r}.")
-    features = given.get("features")
-    if callable(features):
-        given["features"] = [features]
-    elif isinstance(features, str | Path):
-        given["features"] = Path(features).expanduser()
-    given["out"] = Path(given.get("out") or inputs.scratch() / "out").expanduser()
-    given["preset"] = str(given.get("preset", "default"))
-    return Options(**given)
+def _options(given: _Keywords) -> Options:
+    """Files are named in full, so that ``predict`` finds them from any later working folder."""
+    preset, features = str(given.preset), given.features
+    if preset and (path := Path(preset).expanduser()).is_file():
+        preset = str(presets.locate(str(path), Path.cwd()))
+    if isinstance(features, str | os.PathLike):
+        features = Path(features).expanduser().absolute()
+    elif not isinstance(features, list | tuple | None):
+        features = [features]
+    return Options(
+        out=(given.out or inputs.scratch() / "out").expanduser(),
+        preset=preset,
+        features=features,
+        until=Stage(given.until),
+        **given.model_dump(include={"metric", "split", "jobs", "scheduler"}),
+    )
 
 
 @contextmanager
@@ -164,16 +203,15 @@ def _mistakes() -> Iterator[None]:
         raise UserError(explained(error)) from error
 
 
-def _read(path: Path, **layout: Any) -> pd.DataFrame:
-    table = pd.read_csv(path, dtype=str, keep_default_na=False, **layout)
-    return _with_numbers(table, decimals=[table.columns[-1], "score"])
+def _read(path: Path, decimals: Collection[str], **layout: Any) -> pd.DataFrame:
+    return _with_numbers(pd.read_csv(path, dtype=str, keep_default_na=False, **layout), decimals)
 
 
-def _with_numbers(table: pd.DataFrame, decimals: Sequence[object] = ()) -> pd.DataFrame:
+def _with_numbers(table: pd.DataFrame, decimals: Collection[str] = ()) -> pd.DataFrame:
     """Ids become whole numbers only where that loses nothing, so that ``007`` stays."""
     for name, cells in table.select_dtypes(exclude="number").items():
-        if name in decimals and name != "title":
-            table[name] = cells.astype(float)
+        if name in decimals:
+            table[name] = pd.to_numeric(cells)
         elif cells.str.fullmatch(r"0|-?[1-9][0-9]{0,17}").all():
             table[name] = cells.astype("int64")
     return table

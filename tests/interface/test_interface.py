@@ -60,6 +60,32 @@ def test_an_index_and_dtypes_cause_no_surprise(given):
     pd.testing.assert_series_equal(run.predict(some), expected, atol=1e-5)
 
 
+def test_tables_as_pandas_leaves_them_are_read(given, capsys):
+    users = given["sides"]["users"].set_index("user")
+    ages = users.groupby("user").agg({"age": ["max"]})
+    odd = pd.DataFrame({"self": pd.arrays.SparseArray(users.age % 2)}, users.index)
+    sides = {"ages": ages, "odd": odd, "alone": users.age}
+
+    def total(rows):
+        return rows["ages.age_max"] + rows["odd.self"] + rows["alone.age"]
+
+    ratecraft.run(**given | {"sides": sides}, features=total, seed=np.int64(1), until="submission")
+    assert "Own features: total" in capsys.readouterr().out
+
+
+def test_a_sample_submission_is_followed_wherever_its_prediction_stands(given):
+    named = {
+        name: given[name].assign(user=lambda rows: "u" + rows.user.astype(str))
+        for name in ("train", "test")
+    }
+    sample = named["test"].assign(rating=0)[["item", "rating", "user"]][::-1]
+    run = ratecraft.run(
+        **named, preset="baselines", submission={"sample": sample}, until="submission"
+    )
+    assert list(run.submission) == list(sample) and run.submission.rating.dtype == float
+    assert run.submission.user.tolist() == sample.user.tolist()
+
+
 @pytest.mark.parametrize("zone", [None, "Asia/Tokyo"])
 def test_datetimes_are_times(given, zone, capsys):
     days = pd.date_range(
@@ -122,7 +148,11 @@ def test_rank_gives_lists_and_an_ordering(given, tmp_path):
     [
         ({"presett": "fast"}, "no setting 'presett'"),
         ({"preset": "quick"}, "No preset 'quick'"),
-        ({"jobs": 0}, "jobs must be a whole number"),
+        ({"jobs": 0}, "jobs=0: Input should be greater"),
+        ({"metric": np.mean}, "metric=.*string"),
+        ({"data": pd.DataFrame()}, "as train="),
+        ({"sides": [pd.DataFrame()]}, "a name for each table"),
+        ({"features": 3}, "a list of functions"),
         ({"train": [1, 2]}, "train must be a DataFrame or the path"),
         ({"train": pd.DataFrame({"user": [1, 2], "item": 1, "rating": [3, "loud"]})}, "'loud'"),
         ({"data": "somewhere"}, "either a path to the data, or train"),
