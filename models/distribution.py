@@ -19,6 +19,7 @@ DEGREE = 5  # of the curves
 BLUR = 0.04  # of the range of levels, within which a tally speaks for neighbouring levels too
 USUAL_RATINGS = 2  # with which each tally is drawn towards all ratings
 CURVE_SPREAD, TERM_SPREAD, DOUBT_SPREAD = 0.1, 1.0, 0.2  # of the priors on the weights
+AMPLE_CELLS = 100_000  # rows by levels; with fewer, the prior on the facts narrows
 CONSTANT = 5  # as a fact, which widens the prior on the curve that all rows share
 FARTHEST = 5  # standard deviations that a fact counts for
 TOLERANCE = 0.5  # standard errors from the best weights
@@ -100,6 +101,7 @@ class Learner:
         self.limits = np.array([centre - FARTHEST * unit, centre + FARTHEST * unit])
         facts, self.centre = facts.clip(*self.limits), centre[:, 0]
         self.mean, self.unit = facts[0], np.where(unit > 1e-4, unit, np.inf)
+        self.unit /= np.float32(min(len(level) * len(levels) / AMPLE_CELLS, 1) ** 0.5)
         self.facts = np.vstack([np.full_like(self.mean, CONSTANT), (facts - centre) / self.unit])
         terms = [np.vstack([own.take(at, axis=2) for own, at in batch.terms]) for batch in batches]
         self.terms = np.concatenate(terms, axis=2)

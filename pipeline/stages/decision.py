@@ -47,13 +47,19 @@ def learn(problem: Problem, metric: Metric, predictions: np.ndarray) -> tuple[De
         logit, chances = learner.fit(folds.parts[sample] != without)
         return Decision(levels, logit, best_costs(metric, levels.values, chances))
 
-    validated = np.full(len(problem.ratings), np.nan)
+    whole, validated = fitted(-1), np.full(len(problem.ratings), np.nan)
     for fold, hidden in enumerate(folds.hidden):
         tallies, scored = levels.tallies(~hidden), folds.scored == fold
         for part in np.unique(folds.parts[scored]):
             own = np.flatnonzero(scored & (folds.parts == part))
-            validated[own] = fitted(part).apply(problem.train[own], predictions[:, own], tallies)
-    return fitted(-1), validated
+            asked = problem.train[own], predictions[:, own], tallies
+            answers = fitted(part).apply(*asked)
+            if metric.by_order:
+                # Fits differ in their level, against the part that each lacks, and that alone would
+                # misorder the parts. So they give the order within a part, on one scale for all.
+                answers = np.sort(whole.apply(*asked))[np.sort(answers).searchsorted(answers)]
+            validated[own] = answers
+    return whole, validated
 
 
 def best_costs(metric: Metric, values: np.ndarray, chances: np.ndarray) -> np.ndarray | None:

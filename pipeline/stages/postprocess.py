@@ -58,10 +58,33 @@ def postprocess(features: Features, models: Sequence[Trained], blended: Blended)
     if (metric := features.objective.metric).needs_distribution:
         out_of_fold, test = stacked(models, blended)
         decision, validated = learn(problem, metric, out_of_fold)
-        test, settings = decision.apply(problem.test, test), {"metric": metric.name}
-        final = replace(final, out_of_fold=validated, test=test, settings=settings)
+        if metric.costs or metric.by_order:  # a mean rating is too bold to be a probability
+            validated, harms = unless_harmful(features, validated, estimate.out_of_fold)
+            decision = None if harms else decision
+        test = decision.apply(problem.test, test) if decision else estimate.test
+        final = replace(final, out_of_fold=validated, test=test, settings={"metric": metric.name})
     clipped, strength = steps.pop("off"), estimate.settings["strength"]
     return Postprocessed(strength, clipped, tuple(steps.values()), estimate, decision, final)
+
+
+def unless_harmful(
+    features: Features, decided: np.ndarray, plain: np.ndarray
+) -> tuple[np.ndarray, bool]:
+    """Each part's answers, as the other parts would choose; and if deciding does harm on all.
+
+    It does where it is a standard error behind, as with few ratings over many levels.
+    """
+    parts, ratings = features.problem.folds.parts, features.problem.ratings
+    scored, gaps = parts >= 0, np.zeros(len(parts))
+    ours, theirs = (features.objective.losses(p[scored], ratings[scored]) for p in (decided, plain))
+    gaps[scored] = ours - theirs
+
+    def harms(without: int) -> bool:
+        own = gaps[parts != without]
+        return bool(own.sum() > np.sqrt(own @ own))
+
+    undecided = [part for part in np.unique(parts[scored]) if harms(part)]
+    return np.where(np.isin(parts, undecided), plain, decided), harms(-1)
 
 
 def stacked(models: Sequence[Trained], blended: Blended) -> tuple[np.ndarray, np.ndarray]:

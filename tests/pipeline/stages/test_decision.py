@@ -91,6 +91,35 @@ def test_predict_answers_as_the_submission_does_whatever_else_is_asked(tmp_path,
     assert test.rating[::-7].between(scored.lower.values, scored.upper.values).mean() > 0.7
 
 
+def test_on_few_plain_ratings_the_decision_keeps_the_blends_order(tmp_path):
+    rng = np.random.default_rng(0)
+    user, item = np.nonzero(rng.random((60, 30)) < 0.4)
+    liking = rng.normal(0, 0.5, 60)[user] + rng.normal(0, 0.5, 30)[item]
+    rows = pd.DataFrame({"user": user, "item": item})
+    (tmp_path / "data").mkdir()
+    rows["rating"] = (liking + rng.normal(0, 0.9, len(rows)) > 0) * 1
+    rows.to_csv(tmp_path / "data/train.csv", index=False)
+    results = run(tmp_path, metric="auc", until=Stage.POSTPROCESS)
+    final, blend = (results.entry(name).out_of_fold for name in ("final", "blend"))
+    assert np.corrcoef(final, blend)[0, 1] > 0.985
+    assert board(tmp_path).auc["final"] > board(tmp_path).auc["blend"] - 0.003
+
+
+def test_a_decision_that_does_harm_gives_way_to_the_mean_rating(tmp_path, monkeypatch):
+    def lowest(metric, values, chances):
+        return np.tile(values[:, None], len(values)).astype(np.float32)
+
+    write_data(tmp_path, "stars", users=40)
+    monkeypatch.setattr(decision, "best_costs", lowest)
+    finished = run(tmp_path, metric="mae").postprocessed
+    np.testing.assert_array_equal(finished.final.out_of_fold, finished.estimate.out_of_fold)
+    command(
+        "predict", tmp_path / "data/test.csv", "--out", tmp_path / "out", "--to", tmp_path / "p"
+    )
+    for given in (submitted(tmp_path), pd.read_csv(tmp_path / "p").rating):
+        np.testing.assert_allclose(given, finished.estimate.test, atol=1e-5)
+
+
 def test_no_rating_of_a_part_reaches_that_parts_answers(tmp_path):
     write_data(tmp_path, "binary")
     results = run(tmp_path, head="holdout = 0.3", until=Stage.POSTPROCESS)
