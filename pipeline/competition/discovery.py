@@ -18,8 +18,15 @@ from ratecraft.pipeline.competition.source import Source
 from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.reading import parts
 from ratecraft.pipeline.reading.folder import UNREAD, Folder
-from ratecraft.pipeline.reading.names import FILE_WORDS, ROLE_NAMES, is_id_name, likeliest
+from ratecraft.pipeline.reading.names import (
+    FILE_WORDS,
+    ROLE_NAMES,
+    is_id_name,
+    is_row_index,
+    likeliest,
+)
 from ratecraft.pipeline.settings.description import (
+    FILE_JOIN,
     Asked,
     FileSpec,
     OpenChoice,
@@ -100,6 +107,9 @@ def find_files(source: Source, split: str | None, tell: Listener) -> Files:
     if wants_sample and asked and not shown and (shown := _unnamed_sample(asked, free(tables))):
         sample = FileSpec(file=shown.name)
 
+    if asked and not (given.train and given.train.file) and not (split or train.ratings):
+        more = [each.name for each in free(tables) if _is_more_ratings(each, trained, asked)]
+        train = train.but(file=FILE_JOIN.join([train.file, *more]))
     if shown and not asked:
         reasons[shown.name], sample, shown = "a sample submission, but of no test file", None, None
     rest = [each for each in free(tables) if each.name not in reasons]
@@ -121,16 +131,16 @@ def _chosen(tables: list[Facts], rules: list[Rule], what: str, key: str) -> Fact
             tables = [table for table in tables if rule(table)] or tables
     if len(tables) > 1:
         names = [table.name for table in tables]
-        raise OpenChoice(
-            f"More than one file could be {what}.", setting(key, *names, *_together(tables))
-        )
+        together = _together(tables) if key in ("train.file", "test.file") else []
+        raise OpenChoice(f"More than one file could be {what}.", setting(key, *names, *together))
     return tables[0] if tables else None
 
 
-def _together(tables: list[Facts]) -> list[str]:
-    """The pattern of these tables, if they are numbered and alike and so may be parts of one."""
+def _together(tables: list[Facts]) -> list[str] | list[list[str]]:
+    """The pattern or the list of these tables, if they are alike and so may be parts of one."""
+    names = [table.name for table in tables]
     alike = len({table.head and tuple(table.head.columns) for table in tables}) == 1
-    return list(parts.families([table.name for table in tables])) if alike and tables[0].ids else []
+    return list(parts.families(names)) or [names] if alike and tables[0].ids else []
 
 
 def _usual_name(table: Facts) -> bool:
@@ -190,7 +200,12 @@ def _train(folder: Folder, tables: list[Facts]) -> Facts:
     if found and (found.called("ratings", "train") or not found.called_side):
         return found
     problem = f"{folder.name} has no training file: a table of users, items and ratings."
-    if options := [table.name for table in tables if table.ids and table.rated]:
+    rated = [table for table in tables if table.ids and table.rated]
+    if options := [
+        table.name
+        for table in rated
+        if not table.called("test") or likeliest(ROLE_NAMES["rating"], table.values)
+    ]:
         raise OpenChoice(problem, setting("train.file", *options))
     faults = [
         why if why.startswith(name) else f"{name}: {why}"
@@ -258,7 +273,9 @@ def _unnamed_sample(test: Facts, tables: list[Facts]) -> Facts | None:
 def _test(train: Facts, sample: Facts | None, tables: list[Facts]) -> Facts | None:
     def asks(table: Facts) -> bool:
         """Pairs of known ids without ratings, unless they are a log, such as one of tags."""
-        if not table.known or table.called("train") or (table.rated and not table.has_gaps):
+        if not table.known or table.called("train", "wishes"):
+            return False
+        if table.rated and not table.has_gaps:
             return False
         return not table.own_columns or (
             table.share_in(train) < 0.1 and not table.first_pairs.duplicated().any()
@@ -354,6 +371,20 @@ def _answers(train: Facts, test: Facts, tables: list[Facts], in_own_file: bool) 
 
     found = list(filter(answers, tables))
     return min(found, key=lambda table: len(table.whole)).name if found else None
+
+
+def _is_more_ratings(table: Facts, train: Facts, test: Facts) -> bool:
+    """A rated validation file, which has all that the test file shares with the training file."""
+    head, ours, theirs = table.head, train.head, test.head
+    if not (head and ours and theirs and table.called("validation")) or test.name == train.name:
+        return False
+    if head.has_header and ours.has_header:
+        shared = [name for name in ours.columns if theirs.find(name) and not is_row_index(name)]
+        alike = all(map(head.find, [*shared, *train.ids, *train.values]))
+    else:
+        alike = head.columns == ours.columns
+    rated = alike and not train.matrix and table.known and table.rated and not table.has_gaps
+    return rated and table.share_in(train) < 0.5 and test.share_in(table) <= test.share_in(train)
 
 
 def _passed_over(table: Facts, train: Facts) -> str | None:

@@ -10,7 +10,7 @@ from ratecraft.pipeline.competition import ratings
 from ratecraft.pipeline.competition.alignment import align, find_test_ids
 from ratecraft.pipeline.competition.answers import answers
 from ratecraft.pipeline.competition.discovery import Files, Listener
-from ratecraft.pipeline.competition.facts import gaps
+from ratecraft.pipeline.competition.facts import NEARLY_ALL, gaps
 from ratecraft.pipeline.competition.roles import (
     find_roles,
     is_positional,
@@ -22,11 +22,11 @@ from ratecraft.pipeline.competition.schema import SettledRoles, SettledTrain
 from ratecraft.pipeline.competition.source import Source, optional
 from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.reading.folder import Folder
-from ratecraft.pipeline.reading.ids import pair_up, rated_before, read_ids
+from ratecraft.pipeline.reading.ids import canonical, pair_up, rated_before, read_ids, spaced_like
 from ratecraft.pipeline.reading.matrix import melted
-from ratecraft.pipeline.reading.names import ROLE_NAMES, likeliest
+from ratecraft.pipeline.reading.names import FILE_WORDS, ROLE_NAMES, likeliest
 from ratecraft.pipeline.reading.numbers import read_numbers
-from ratecraft.pipeline.reading.table import Table, joined
+from ratecraft.pipeline.reading.table import HEAD, PART, Table, joined
 from ratecraft.pipeline.settings.description import FileSpec, Train
 
 
@@ -96,11 +96,21 @@ def read_ratings(source: Source, files: Files, tell: Listener = dict) -> RatingF
             else:
                 truth = ratings.held_out_ratings(test, roles.rating, spec, rating)
         test_ids = ratings.id_columns(ratings.require_rows(test, False), roles)
+        for role in ("user", "item"):
+            seen = canonical(train.distinct(getattr(roles, role))[1])
+            test_ids[role] = spaced_like(test_ids[role], seen)
         if asked.answers and asked.answers not in folder.ignored:
             with optional(asked.answers):
                 truth = _answers(
                     folder.read(FileSpec(file=asked.answers)), test, test_ids, roles, spec
                 )
+        probe = folder.name_words(asked.file) & FILE_WORDS["validation"] and not files.sample
+        if (truth is not None or probe or train.parts) and (
+            own := _own_answers(train, train_ids, test_ids, rating, truth, bool(probe))
+        ):
+            held, truth = own
+            train = train.without(held, "the test rows' own ratings")
+            train_ids, rating = train_ids[~held].reset_index(drop=True), rating[~held]
     scale = settle_scale(train, roles.rating, rating, given.scale, spec.unrated)
     tell(scale=scale)
     return RatingFiles(train, test, train_ids, test_ids, rating, truth, scale, roles, spec)
@@ -158,6 +168,30 @@ def _given(
         return ~(found | marked | np.isnan(values))
     asks_all = files.sample and len(folder.read(files.sample)) == len(test)
     return ~found & (found.any() and not (marked.any() or asks_all))
+
+
+def _own_answers(
+    train: Table,
+    trained: pd.DataFrame,
+    asked: pd.DataFrame,
+    rating: np.ndarray,
+    truth: np.ndarray | None,
+    probe: bool,
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """Where the test rows were copied from the training file: its rows, and their ratings.
+
+    The same ratings show that, or a name such as Netflix's ``probe``, or a part with just these.
+    """
+    if 2 * len(asked) > len(train) or rated_before(asked[:HEAD], trained).mean() < NEARLY_ALL:
+        return None
+    held, part = rated_before(trained, asked), train.lines // PART
+    rows = pair_up(asked[["user", "item"]], trained.loc[held, ["user", "item"]])[0]
+    found = np.append(rating[held], np.nan)[rows]
+    if held.sum() > len(asked):  # pairs are rated again and again
+        return None
+    if truth is not None:
+        return (held, truth) if (found == truth).mean() >= NEARLY_ALL else None
+    return (held, found) if probe or not np.isin(part[~held], part[held]).any() else None
 
 
 def _answers(

@@ -45,6 +45,10 @@ def name_columns(train: Table, roles: Roles, item_first: bool) -> Table:
     whole = train.head(others[0]).str.fullmatch("[0-9]+").all()
     if whole and distinct[others[0]] > 101 and min(distinct.values()) <= 11:  # more like an id
         return train
+    pairs = pd.DataFrame({name: train.head(name) for name in columns[:2]})
+    stepped = whole and distinct[columns[0]] <= 11 and distinct[others[0]] > STEPS
+    if stepped and pairs.duplicated().mean() > 0.3:  # the rating may come first
+        return train
     if others[1:] and not distinct[others[0]] <= STEPS < min(distinct[n] for n in columns[:2]):
         return train
     names |= dict(

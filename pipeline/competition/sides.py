@@ -13,7 +13,14 @@ from ratecraft.pipeline.competition.source import Source, optional
 from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.reading.columns import ignored_columns, resolve_types, typed_columns
 from ratecraft.pipeline.reading.folder import Folder
-from ratecraft.pipeline.reading.ids import NO_ID, among, canonical, check_notation, read_ids
+from ratecraft.pipeline.reading.ids import (
+    NO_ID,
+    among,
+    canonical,
+    check_notation,
+    read_ids,
+    spaced_like,
+)
 from ratecraft.pipeline.reading.names import TITLE_NAMES, likeliest
 from ratecraft.pipeline.reading.numbers import is_missing, parse_numbers
 from ratecraft.pipeline.reading.table import FEW, Table, joined
@@ -57,21 +64,27 @@ def read_sides(
         ]
         with optional(group[-1][1].file):
             built, kept = build_side(table, spec, source.layout)
+            for role in built.keys:
+                built.ids[role] = spaced_like(built.ids[role], known[role])
             _check_ids(table.name, built, known, train_file)
         done.append(ReadSide(files, [spec, *parts], table, kept, built))
     return done
 
 
 def mended(table: Table) -> Table:
-    """The rest of a long row belongs to its last column, unless that is one of numbers."""
+    """The rest of a long row belongs to its last column, unless that is one of numbers.
+
+    Without a header, many long rows mean that the rows end in a list, such as one of genre ids.
+    """
     table = without_totals(table)
     long = table.surplus > 0
-    if long.any():
+    many = long.sum() > max(FEW * len(table), 1)
+    if long.any() and (table.has_header or not many):
         cells = table.text(table.columns[-1])[table.surplus == 0]
         if np.isfinite(parse_numbers(cells[~is_missing(cells)])[0]).sum() * 2 > len(
             cells
         ) or not len(cells):
-            if long.sum() > max(FEW * len(table), 1):
+            if many:
                 table.take(np.flatnonzero(long)).require_full_rows()
             return table.without(long, "rows with too many values")
     return table

@@ -15,6 +15,8 @@ from ratecraft.pipeline.settings.description import FileSpec
 
 HEAD_ROWS = 40
 MATRIX_MARKET = re.compile(rb"%%MatrixMarket.*\n(?:%.*\n)*.*")  # comments, then a line of sizes
+ARFF = re.compile(rb"(?i)(?:%.*\n|\n)*+@relation.*\n(?:(?!@data)[@%].*\n|[ \t]*\n)*+@data.*")
+FENCE = re.compile(rb"\A\s*?```\w*$|^```\s*\Z", re.MULTILINE)  # as pasted from Markdown
 
 
 def read(file: File, spec: FileSpec, preview: bool) -> Table:
@@ -22,6 +24,12 @@ def read(file: File, spec: FileSpec, preview: bool) -> Table:
     limits.check_lines(file.name, text)
     if banner := MATRIX_MARKET.match(text):
         text = b"\n" * banner[0].count(b"\n") + text[banner.end() :]
+    if banner := ARFF.match(text):
+        named = re.findall(rb"(?im)^@attribute\s+('[^']*'|\S+)", banner[0])
+        first = b",".join(named).replace(b"'", b"")
+        text = b"\n" * banner[0].count(b"\n") + first + text[banner.end() :]
+    if b"```" in text:
+        text = FENCE.sub(b"", text)
     separator = spec.separator or splitting.find_separator(text)
     raw, lines, strays = splitting.split(file.name, text, separator)
     spaced = not text.isascii() or any(mark in text for mark in (b" ", b"\t", b'"'))
@@ -44,6 +52,8 @@ def read(file: File, spec: FileSpec, preview: bool) -> Table:
         [np.array(each.is_null()) for each in columns if each.null_count], 0, np.int16
     )
     surplus = np.broadcast_to(surplus, len(keep)).copy()
+    if not has_header and surplus[start] < 0 and rows[titles][-1] == str(keep.sum() - 1):
+        keep[start] = False  # it only says how many rows follow
     if beyond and (long := keep & _filled(beyond)).any():
         surplus[long] = [len(row) - len(names) for row in _rows(raw, np.flatnonzero(long))]
         rest = pc.binary_join_element_wise(

@@ -15,6 +15,7 @@ from ratecraft.pipeline.reading.numbers import normalised
 from ratecraft.pipeline.reading.table import FEW, Table
 
 NO_ID = ["", "-", "?"]
+_NO_BREAK = "[\xa0\u202f]"
 _ZERO_PADDED = r"0[0-9]+"
 _NOTATIONS = (
     (_ZERO_PADDED, r"^0+([0-9])", "its ids have lost their leading zeros"),
@@ -41,15 +42,21 @@ def read_ids(table: Table, column: str) -> pd.Series:
     """A column of canonical ids, none of them empty."""
     codes, typed = table.distinct(column)
     ids = canonical(typed)
-    if (
-        odd := ids.str.contains("[\xa0\u202f]")
-    ).any():  # no-break spaces, where one id has both kinds
-        spaced = ids.str.replace("[\xa0\u202f]", " ", regex=True)
-        ids = ids.mask(odd & among(spaced, ids), spaced)
+    ids = spaced_like(ids, ids)
     table.reject(ids.isin(NO_ID).to_numpy()[codes], column, "is no id")
     if (rounded := is_rounded(ids)[codes]).sum() > FEW * len(table):
         table.reject(rounded, column, "is an id that a spreadsheet has rounded; export it as text")
     return pd.Series(ids.array.take(codes), name=column)
+
+
+def spaced_like(ids: pd.Series, known: pd.Series) -> pd.Series:
+    """With the known spelling of those that differ from one only in no-break spaces."""
+    if not any(each.str.contains(_NO_BREAK).any() for each in (ids, known)):
+        return ids
+    known = known.drop_duplicates().sort_values(ascending=False)  # a plain space wins
+    spelling = dict(zip(known.str.replace(_NO_BREAK, " ", regex=True), known, strict=True))
+    found = ids.str.replace(_NO_BREAK, " ", regex=True).map(spelling).astype(TEXT)
+    return found.fillna(ids)
 
 
 def is_rounded(ids: pd.Series) -> np.ndarray:

@@ -59,6 +59,8 @@ def melted(wide: Table, empty_cells: bool = False) -> Table:
     empty = _empty(cells, values, np.bincount(rest.ravel(), minlength=len(cells)), wide)
     if not wide.has_header and (values[codes[:, 0]] == (~empty[codes[:, 1:]]).sum(axis=1)).all():
         label, scored[0] = None, False  # as in Jester, it counts the row's ratings
+    queried = (cells == "?").to_numpy()  # beside blanks, these are what is asked for
+    empty = queried if empty_cells and queried.any() else empty
     chosen = (empty[codes] == empty_cells) & scored
     if empty_cells and chosen.sum() > limits.EMPTY_CELLS:
         raise UserError(

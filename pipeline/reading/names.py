@@ -65,6 +65,7 @@ _FILE_WORDS = {
     "submission": "submission submissions submit sub samplesubmission",
     "format": "format form",
     "side": "words features meta metadata attributes tag tags genre genres categories",
+    "wishes": "wish wishlist wishlists watchlist read bookmarks favorites favourites likes clicks",
     "links": "trust friends friendships social graph edges network follows",
     "user": " ".join(f"{noun} {noun}s" for noun in USER_NOUNS.split()),
     "item": " ".join(f"{noun} {noun}s" for noun in ITEM_NOUNS.split()),

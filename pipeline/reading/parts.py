@@ -68,7 +68,8 @@ def tables_in_parts(names: list[str], read: Callable[[str, bool], Table]) -> dic
                 return bool(joined_parts(pattern, [read(name, True) for name in family[:2]]).cells)
             own = numbers[pattern]
             counted = own == tuple(range(own[0], own[0] + len(own))) and taken[own] == 1
-            return counted and _continues(read, family[0], family[1])
+            later = dict.fromkeys([*family[1:10], family[-1]])
+            return counted and all(_continues(read, family[0], name) for name in later)
         except UserError:
             return False
 
@@ -83,7 +84,9 @@ def _numbers(family: list[str]) -> tuple[int, ...]:
 
 def _continues(read: Callable[[str, bool], Table], first: str, second: str) -> bool:
     head = _named_like(read(first, True), read(second, True))
-    key = head.columns[0]
+    key, last = head.columns[0], head.columns[-1]
+    if len(head) > 20 and head.head(last).nunique() == 1 < read(first, True).head(last).nunique():
+        return False  # a placeholder, where the first has ratings
     is_key = head.text(key).is_unique and not is_row_index(key) and len(head) > 20
     compared = [key] if is_key else [name for name in head.columns if not is_row_index(name)]
 
@@ -97,7 +100,14 @@ def _continues(read: Callable[[str, bool], Table], first: str, second: str) -> b
 
 
 def joined_parts(name: str, tables: list[Table]) -> Table:
-    return joined(name, [_named_like(tables[0], table) for table in tables])
+    """Of files that are listed by name, a later one may have little but ids and ratings."""
+
+    def fitted(part: Table) -> Table:
+        shared = sum(part.find(column) is not None for column in tables[0].columns)
+        listed = FILE_JOIN in name and part.has_header and shared >= 3
+        return part if listed else _named_like(tables[0], part)
+
+    return joined(name, list(map(fitted, tables)))
 
 
 def _named_like(first: Table, part: Table) -> Table:

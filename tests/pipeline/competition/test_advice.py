@@ -32,6 +32,12 @@ NUMBERED = rows("ID,user,item", "{m},{u},{i}", ASKED).split("\n")
 
 # What differs from a plain train.csv and test.csv, and a part of the line that is right.
 STOPS = [
+    (
+        {"test.csv": None}
+        | {"test_a.csv": rows("user,item", "{u},{i}", ASKED[:30])}
+        | {"test_b.csv": rows("user,item", "{u},{i}", ASKED[30:])},
+        '["test_a.csv", "test_b.csv"]',
+    ),
     ({"train.csv": None, "a.csv": RATED, "b.csv": rows(HEADER, ROW, TRAINED[9:])}, '"a.csv"'),
     (
         {"train.csv": None}
@@ -124,6 +130,11 @@ def test_the_advice_leads_to_the_entry(folder, submitted, files, wanted):
 def test_a_stated_scale_keeps_the_odd_rating(folder):
     source = folder({"train.csv": RATED + "1,1,99\n", "test.csv": PAIRS})
     assert follow(source, "scale").data.scale == (1, 99)
+
+
+def test_a_headerless_rating_that_comes_first(folder):
+    files = {"train.csv": rows("", "{r},{u},{i}"), "test.csv": rows("", "{u},{i}", ASKED)}
+    check(follow(folder(files), "column_1"))
 
 
 def test_new_users_only(folder):

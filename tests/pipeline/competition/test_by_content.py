@@ -18,8 +18,10 @@ from tests.pipeline.competition.shapes import (
     SPARE,
     TRAINED,
     check,
+    grid,
     rating,
     rows,
+    text,
 )
 
 HEADER, ROW = "user,item,rating", "{u},{i},{r}"
@@ -205,14 +207,14 @@ def test_each_unused_table_has_its_true_reason_and_logs_their_keys(folder):
     files = {
         "users.csv": rows("user,month,spend", "{u},{i},{r}"),
         "wishlist.csv": rows("user,item", "{u},{i}", SPARE),
-        "valid.csv": rows(HEADER, ROW, SPARE),
+        "extra.csv": rows(HEADER, ROW, SPARE),
         "copy.csv": RATED,
         "colours.csv": "name,hue\nred,0\nblue,240\n",
     }
     source = folder({"train.csv": RATED, "test.csv": PAIRS} | files)
     unused = dict(line[10:-1].split(" (") for line in load(source).notes if "Not used" in line)
     assert "many rows" in unused["users.csv"] and "without ratings" in unused["wishlist.csv"]
-    assert 'train.file = ["train.csv", "valid.csv"]' in unused["valid.csv"]
+    assert 'train.file = ["train.csv", "extra.csv"]' in unused["extra.csv"]
     assert "give ratings away" in unused["copy.csv"] and "no column" in unused["colours.csv"]
     known = {role: pd.Series(["1", "2"]) for role in ("user", "item")}
     found = find_sides(open_path(source).folder, list(files), Roles(), known)
@@ -283,3 +285,97 @@ def test_an_excerpt_of_a_sample_gives_the_form_of_all_rows(only, submitted):
     competition = only({"train.csv": RATED, "test.csv": test, "sample.csv": "ID,y\n1,3\n2,4\n"})
     assert submitted(competition.form) == rows("ID,y", "{m},{m}", ASKED)
     assert any('metric = "accuracy"' in note for note in competition.notes)
+
+
+@pytest.mark.parametrize(
+    ("files", "trained"),
+    [
+        ({"valid.csv": rows(HEADER, ROW, SPARE)}, TRAINED + SPARE),
+        ({"dev.csv": rows(",item,user,rating", "{n},{i},{u},{r}", SPARE)}, TRAINED + SPARE),
+        ({"valid.csv": rows(HEADER, ROW, SPARE + ASKED[:9])}, TRAINED),
+        ({"valid.csv": rows(HEADER, ROW, TRAINED[:80])}, TRAINED),
+        (
+            {"valid.csv": rows(HEADER, ROW, SPARE), "competition.toml": 'train = "train.csv"'},
+            TRAINED,
+        ),
+    ],
+)
+def test_a_validation_file_is_trained_on_unless_it_has_test_or_training_pairs(only, files, trained):
+    train = rows(f"{HEADER},review", ROW + ",Fine {n}")
+    check(only({"train.csv": train, "test.csv": PAIRS} | files), trained)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"ratings.csv": rows(HEADER, ROW, ASKED + TRAINED), "test.csv": rows(HEADER, ROW, ASKED)},
+        {"ratings1.csv": RATED, "ratings2.csv": rows(HEADER, ROW, ASKED[::-1]), "test.csv": PAIRS},
+        {"ratings.csv": rows(HEADER, ROW, ASKED + TRAINED), "probe.csv": PAIRS},
+        {"set1.csv": RATED, "set2.csv": rows(HEADER, ROW, ASKED), "set3.csv": PAIRS},
+    ],
+)
+def test_the_test_rows_own_ratings_are_never_trained_on(only, files):
+    competition = only(files)
+    check(competition)
+    assert competition.test_ratings.tolist() == [rating(*pair) for pair in ASKED]
+
+
+def test_a_second_rating_of_a_pair_is_no_copy_of_the_first(only):
+    again = rows(HEADER, "{u},{i},3", TRAINED[:40]) + rows("", ROW, TRAINED[40:80])
+    check(only({"train.csv": RATED, "test.csv": again}), asked=TRAINED[:80])
+
+
+def test_a_numbered_file_of_placeholders_is_no_part(only):
+    check(only({"hw1.csv": RATED, "hw2.csv": rows(HEADER, "{u},{i},0", ASKED)}))
+
+
+def test_a_wishlist_is_no_test_file(only):
+    check(only({"ratings.csv": RATED, "to_read.csv": PAIRS}), asked=[])
+
+
+@pytest.mark.parametrize(
+    "train",
+    [
+        "400\n" + rows("", ROW),
+        f"```csv\n{RATED}```\n",
+        "% A note\n@RELATION r\n\n@ATTRIBUTE 'user' NUMERIC\n@attribute item NUMERIC\n"
+        "@attribute rating {1,2,3,4,5}\n\n@DATA\n" + rows("", ROW),
+    ],
+    ids=["count", "fence", "arff"],
+)
+def test_what_frames_a_table_is_no_row(only, train):
+    items = "```\n" + rows("item,genre", "{i},g{r}", EACH_ITEM) + "```"
+    competition = only({"train.txt": train, "test.csv": PAIRS, "items.csv": items})
+    check(competition)
+    assert len(competition.data.sides[0].ids) == len(EACH_ITEM)
+
+
+@pytest.mark.parametrize("odd", ["train.csv", "test.csv", "users.csv"])
+def test_a_no_break_space_in_one_file_does_not_make_a_new_id(only, odd):
+    files = {
+        "train.csv": rows(HEADER, "Ann " + ROW),
+        "test.csv": rows("user,item", "Ann {u},{i}", ASKED),
+        "users.csv": rows("user,age", "Ann {u},{r}", EACH_USER),
+    }
+    data = only(files | {odd: files[odd].replace("Ann 7,", "Ann\xa07,")}).data
+    trained = set(data.train.roles["user"])
+    assert trained == set(data.sides[0].ids["user"]) >= set(data.test.roles["user"])
+
+
+def test_question_marks_in_a_matrix_are_what_is_asked_for(only):
+    cells = grid(TRAINED)
+    for user, item in ASKED:
+        cells[user - 1][item - 1] = "?"
+    check(only({"ratings.csv": text(cells)}))
+
+
+def test_headerless_side_rows_may_end_in_a_list(only):
+    tracks = "".join(f"{i}|7" + "|8|9|6"[: 2 + i % 3 * 2] + "\n" for _, i in EACH_ITEM)
+    (side,) = only({"train.csv": RATED, "test.csv": PAIRS, "tracks.txt": tracks}).data.sides
+    assert len(side.ids) == len(EACH_ITEM)
+
+
+def test_dates_as_goodreads_writes_them(only):
+    train = rows(f"{HEADER},date", ROW + ",Sun Jul 30 07:44:1{r} -0700 2017")
+    roles = only({"train.csv": train}).data.train.roles
+    assert (roles["time"] - roles["rating"] == 1501425850).all()

@@ -163,6 +163,7 @@ HOSTS = {
 def test_it_runs_as_it_was_issued(only, submitted, host):
     files, start, sides = HOSTS[host]
     competition = only(files)
-    check(competition, asked=NEW_ASKED if "test5.txt" in files else ASKED)
+    trained = TRAINED + SPARE * ("validate_queries.csv" in files)
+    check(competition, trained, NEW_ASKED if "test5.txt" in files else ASKED)
     assert len(competition.data.sides) == sides
     assert submitted(competition.form).startswith(start.format(u=ASKED[0][0], i=ASKED[0][1]))
