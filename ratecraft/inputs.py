@@ -17,6 +17,9 @@ import tomli_w
 
 from ratecraft.pipeline.competition.source import open_path
 from ratecraft.pipeline.errors import UserError
+from ratecraft.pipeline.reading.matrix import FEWEST_COLUMNS
+from ratecraft.pipeline.reading.names import KNOWN
+from ratecraft.pipeline.settings.description import plain
 
 PathLike = str | os.PathLike[str]
 # A table, or the settings of competition.toml for one, with the table as ``file``.
@@ -99,6 +102,11 @@ def _plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else os.fspath(value)
 
 
+def _is_wide(table: pd.DataFrame) -> bool:
+    named = KNOWN & {plain(str(column)) for column in table.columns}
+    return not named and table.select_dtypes("number").shape[1] >= FEWEST_COLUMNS[True]
+
+
 def _write(table: object, folder: Path, name: str) -> Path:
     if not name or Path(name).name != name or name.startswith("."):
         raise UserError(f"{name!r} cannot be the name of a table.")
@@ -107,8 +115,10 @@ def _write(table: object, folder: Path, name: str) -> Path:
         return shutil.copyfile(Path(table).expanduser(), folder / f"{name}{suffixes}")
     if not isinstance(table, pd.DataFrame):
         raise UserError(f"{name} must be a DataFrame or the path of a file, and is {table!r:.80}.")
-    ids = [level for level in table.index.names if level is not None and level not in table.columns]
-    flat = (table.reset_index(ids) if ids else table).rename(columns=str)
+    wide = name in ("train", "test") and table.index.names == [None] and _is_wide(table)
+    flat = table.rename_axis("Unnamed: 0") if wide else table  # as to_csv would keep the ids
+    ids = [level for level in flat.index.names if level is not None and level not in flat.columns]
+    flat = (flat.reset_index(ids) if ids else flat).rename(columns=str)
     if flat.columns.has_duplicates:
         raise UserError(
             f"{name} has more than one column {flat.columns[flat.columns.duplicated()][0]!r}."

@@ -19,6 +19,7 @@ from ratecraft.pipeline.competition.sides import build_side, mended
 from ratecraft.pipeline.competition.submission import SubmissionForm, fill_form
 from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.reading.formats import read_table
+from ratecraft.pipeline.reading.matrix import melted
 from ratecraft.pipeline.reading.names import KNOWN
 from ratecraft.pipeline.reading.sources import single_file
 from ratecraft.pipeline.reading.table import Table
@@ -31,6 +32,10 @@ def read_rows(path: Path, schema: Schema) -> tuple[Ratings, SubmissionForm]:
     spec, roles = schema.train, schema.roles
     like = schema.test or FileSpec(**spec.model_dump(include={"file", "decimal"}))
     table = _read_like(path, like, roles.columns().values(), schema)
+    if like.matrix and len(table.columns) > len(spec.columns) + 1 and not table.find(roles.item):
+        form_of = like.model_dump(include={"matrix", "empty", "first_id"})
+        wide = replace(table, spec=table.spec.but(**form_of))
+        table = melted(ratings.without_totals(wide), empty_cells=like.file == spec.file)
     table = align(ratings.require_rows(table, False), roles, spec.columns)
     table = ratings.with_ids(ratings.asked_rows(table, roles), roles)
     if roles.time and not schema.test and not table.find(roles.time):
@@ -72,7 +77,7 @@ def read_side(path: Path, schema: Schema, layout: Layout) -> SideTable:
 
 def _read_like(path: Path, like: FileSpec, keys: Iterable[str], schema: Schema) -> Table:
     """In the notation of the run's file ``like``; in its layout too, unless a header is clear."""
-    file = replace(single_file(path), code_pages=schema.code_pages or CODE_PAGES)
+    file = replace(single_file(path, like.file), code_pages=schema.code_pages or CODE_PAGES)
 
     def read(*layout: str) -> Table:
         settings = like.model_dump(include={"columns", "decimal", "day_first", *layout})

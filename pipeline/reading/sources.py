@@ -100,12 +100,13 @@ def files_in(source: Path) -> list[File]:
     return found
 
 
-def single_file(path: Path) -> File:
-    """The one table at ``path``, which may be compressed or zipped."""
+def single_file(path: Path, called: str = "") -> File:
+    """The one table at ``path``, which may be packed; of several, the one ``called`` so."""
     if path.is_dir():
         raise UserError(f"{path} is a folder; a file is needed here.")
     files = files_in(path)
     files = [file for file in files if file.read(1)] if len(files) > 1 else files  # blank sheets
+    files = [file for file in files if file.base == called.lower()] or files
     if len(files) != 1:
         raise UserError(f"{path} holds {len(files)} files; one table is needed here.")
     return files[0]

@@ -8,6 +8,7 @@ from xml.sax.saxutils import escape
 import pandas as pd
 import pytest
 
+from ratecraft import inputs
 from ratecraft.pipeline.commands.split import split
 from ratecraft.pipeline.competition.competition import Competition
 from ratecraft.pipeline.datasets.loading import load, read_rows
@@ -184,3 +185,29 @@ def test_python_literals_are_never_evaluated(only, tmp_path):
     with pytest.raises(UserError, match="line 401: this is no record"):
         only({"train.json": TRAINING_FILES["literals.json"] + line})
     assert not (tmp_path / "made").exists()
+
+
+@pytest.mark.parametrize(
+    ("files", "asked"),
+    [
+        ({"ratings.csv": text([["user", *ITEMS], *WIDE])}, "ratings.csv"),
+        ({"train.txt": text(grid(TRAINED, 0)), "test.txt": text(grid(ASKED, 0))}, "test.txt"),
+        (
+            {"all.xlsx": workbook(train=[NAMES, *TRIPLES], test=[NAMES[:2], *ASKED])},
+            "all.xlsx",
+        ),
+    ],
+)
+def test_predict_reads_a_matrix_or_a_workbook_as_the_run_did(folder, files, asked):
+    source = folder({"train.csv": None, "test.csv": None} | files)
+    competition = load(source)
+    found, form = read_rows(source / asked, competition.schema)
+    assert found.roles.equals(competition.data.test.roles)
+    threes = pd.Series(3.0, form.order).to_numpy()
+    assert form.render(threes, (1, 5)) == competition.form.render(threes, (1, 5))
+
+
+def test_the_index_of_a_wide_frame_has_the_users_even_without_a_name():
+    wide = FRAME[::-1].pivot(index="user", columns="item", values="rating")[::-1].rename_axis(None)
+    with inputs.competition(None, wide, None, None, {}) as (path, settings):
+        check(load(path, settings=settings), asked=[])
