@@ -68,7 +68,7 @@ def load(_: Any, array: Any, row: Any, width: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         address = _address(context, builder, signature, arguments, len(width))
-        return builder.load(address, align=4, typ=ir.VectorType(_FLOAT, len(width)))
+        return builder.load(address, align=4)
 
     return (Lanes(len(width))(array, row, width), generate) if _is_table(array) else None
 

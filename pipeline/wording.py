@@ -30,7 +30,8 @@ def share(value: float) -> str:
 
 def as_text(cells: pd.Series) -> pd.Series:
     """Cells that a spreadsheet would run as formulas get a leading apostrophe."""
-    risky = cells.str.match(r"\s*[=+\-@]") & ~cells.str.fullmatch(r"[-+]?[0-9.]+")
+    number = cells.str.fullmatch(r"[-+]?[0-9.]+", na=False)
+    risky = cells.str.match(r"\s*[=+\-@]", na=False) & ~number
     return cells.mask(risky, "'" + cells) if risky.any() else cells
 
 
