@@ -126,8 +126,9 @@ def test_bad_input_gives_one_message_and_changes_nothing(run, start, snapshot):
         process = start(*RUN)
         message = process.communicate()[1]
         assert process.returncode == 2
-        assert message.count("\n") == 1
-        assert all(part in message for part in said), message
+        first, *settings = message.splitlines()
+        assert all(line.startswith("  ") and " = " in line for line in settings), message
+        assert all(part in first for part in said), message
         assert snapshot() == before
 
 

@@ -8,6 +8,7 @@ import pytest
 
 from ratecraft.pipeline import competition, reading
 from ratecraft.pipeline.datasets.loading import load
+from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.reading import limits
 from ratecraft.pipeline.settings.description import OpenChoice
 from tests.pipeline.competition.shapes import (
@@ -135,6 +136,13 @@ def test_a_stated_scale_keeps_the_odd_rating(folder):
 def test_a_headerless_rating_that_comes_first(folder):
     files = {"train.csv": rows("", "{r},{u},{i}"), "test.csv": rows("", "{u},{i}", ASKED)}
     check(follow(folder(files), "column_1"))
+
+
+def test_a_test_file_without_ratings_is_not_offered_for_training(folder):
+    asked = rows("user,item,wave", "{u},{i},{r}", ASKED)
+    with pytest.raises(UserError, match="no training file") as caught:
+        load(folder({"train.csv": None, "test.csv": asked, "users.csv": USERS}))
+    assert "test.csv" not in str(caught.value)
 
 
 def test_new_users_only(folder):
