@@ -143,7 +143,7 @@ def test_a_run_leads_with_a_score_that_holds_where_the_validated_one_does_not(tm
     assert list(table.expected.dropna().index) == ["final"]
     lead = (
         f"Expect an RMSE of {final.expected:.4f} on the test file "
-        f"(95% interval {final.expected_low:.4f} to {final.expected_high:.4f}).\ndata: RMSE on"
+        f"(95% interval {final.expected_low:.4f} to {final.expected_high:.4f}).\n"
     )
     assert lead in capsys.readouterr().out
 

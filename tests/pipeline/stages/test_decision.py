@@ -128,7 +128,7 @@ def test_another_metric_reuses_the_fits_and_starts_its_own_table(tmp_path, capsy
     assert "other run" not in capsys.readouterr().out
     assert "Expect an accuracy of" in (tmp_path / "out/reports/report.html").read_text()
     printed = command("leaderboard", "--out", tmp_path / "out")
-    assert re.findall(r"data: (\w+) on", printed) == ["MAE", "accuracy"]
+    assert re.findall(r": (\w+) on 3 random", printed) == ["MAE", "accuracy"]
 
     again = "run", tmp_path / "data", "--out", tmp_path / "out", "--until", "postprocess"
     assert "Expect an MAE" in command(*again, "--preset", tmp_path / "out/history/run-0001.toml")
