@@ -131,7 +131,8 @@ def _chosen(tables: list[Facts], rules: list[Rule], what: str, key: str) -> Fact
             tables = [table for table in tables if rule(table)] or tables
     if len(tables) > 1:
         names = [table.name for table in tables]
-        together = _together(tables) if key in ("train.file", "test.file") else []
+        joins = key == "test.file" or (key == "train.file" and tables[0].rated)
+        together = _together(tables) if joins else []
         raise OpenChoice(f"More than one file could be {what}.", setting(key, *names, *together))
     return tables[0] if tables else None
 

@@ -148,7 +148,10 @@ class Facts:
         if self.called_side and not self.matrix and (self.is_keyed or not self.head.has_header):
             return False
         usual = self._known(self.first_pairs)
-        return bool((usual.max() if self.named_ids else usual.min()) > 0.5) or self.swapped
+        if (usual.max() if self.named_ids else usual.min()) > 0.5 or self.swapped:
+            return True
+        newcomers = usual[1] >= NEARLY_ALL and self.has_pairs  # new users, of known items
+        return bool(newcomers and (self.has_gaps if self.rated else len(self.head.columns) == 2))
 
     @cached_property
     def swapped(self) -> bool:

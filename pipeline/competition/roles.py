@@ -195,7 +195,14 @@ def composite_column(table: Table, columns: list[str]) -> str | None:
     likely = [n for n in columns if table.has_header and (is_id_name(n) or _holds_both(table, n))]
     likely = [*likeliest(ROLE_NAMES["row"], columns), *likely, *columns[: len(table.columns) < 3]]
     plain_ids = [each for role in ("user", "item") for each in named(table, role)]
-    return next((n for n in likely if n not in plain_ids and patterns_of(table, n)), None)
+    likely = [n for n in likely if n not in plain_ids and not _is_prefixed(table.head(n))]
+    return next((n for n in likely if patterns_of(table, n)), None)
+
+
+def _is_prefixed(cells: pd.Series) -> bool:
+    """Whether each is one word and a number, as ``prob_30`` is, and so a single id."""
+    words = cells.str.replace(r"^([A-Za-z]+)[-_:][0-9]+$", r"\1", regex=True)
+    return len(cells) >= FEWEST_TO_TELL and words.nunique() == 1 < cells.nunique()
 
 
 def _composite(train: Table, columns: list[str]) -> dict[str, str]:

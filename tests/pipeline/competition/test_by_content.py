@@ -379,3 +379,15 @@ def test_dates_as_goodreads_writes_them(only):
     train = rows(f"{HEADER},date", ROW + ",Sun Jul 30 07:44:1{r} -0700 2017")
     roles = only({"train.csv": train}).data.train.roles
     assert (roles["time"] - roles["rating"] == 1501425850).all()
+
+
+def test_a_word_and_a_number_is_one_id(only):
+    done = rows("user_id,problem_id,tries", "user_{u},prob_{i},{r}")
+    check(only({"a.csv": done, "b.csv": rows("user_id,problem_id", "user_{u},prob_{i}", ASKED)}))
+
+
+def test_gaps_of_new_users_are_asked_for_under_any_name(only):
+    old, new = ([pair for pair in TRAINED if (pair[0] > 30) == late] for late in (False, True))
+    asked = [pair for pair in ASKED if pair[0] > 30]
+    exam = rows("", ROW, new) + rows("", "{u},{i},0", asked)
+    check(only({"past.txt": rows("", ROW, old), "exam.txt": exam}), asked=asked)
