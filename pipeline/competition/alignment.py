@@ -1,5 +1,7 @@
 """Matching a file of test rows to the training file: its columns, then its ids."""
 
+from itertools import permutations
+
 import numpy as np
 import pandas as pd
 
@@ -18,10 +20,11 @@ from ratecraft.pipeline.reading.ids import (
     among,
     canonical,
     check_notation,
+    rated_before,
     split_pairs,
 )
 from ratecraft.pipeline.reading.names import ROLE_NAMES, is_id_name, is_row_index, likeliest
-from ratecraft.pipeline.reading.table import Table
+from ratecraft.pipeline.reading.table import FEW, Table
 from ratecraft.pipeline.settings.description import OpenChoice, file_setting, plain, setting
 
 REPEATING = 1.5  # ratings per id, above which a test file should share ids with the training file
@@ -60,6 +63,31 @@ def _by_position(test: Table, roles: SettledRoles, train_columns: list[str]) -> 
     rest = test.columns[2:]
     options = [*ids, *rest], ["row", *ids, *rest[1:]]
     raise OpenChoice(problem, file_setting(test.spec.file, "columns", *options))
+
+
+def ids_by_content(table: Table, trained: pd.DataFrame) -> tuple[str, ...]:
+    """The columns of a narrow table that hold known users and items, in pairs that are new."""
+    cells = {name: canonical(table.head(name)) for name in table.columns[:4]}
+    recurring = [name for name, ids in cells.items() if not ids.is_unique]
+
+    def fit(names: tuple[str, ...]) -> float:
+        pairs = pd.DataFrame({"user": cells[names[0]], "item": cells[names[1]]})
+        known = min(among(pairs[role], trained[role]).mean() for role in pairs)
+        unlike = known < 0.8 or pairs.duplicated().mean() > FEW
+        return 0 if unlike or rated_before(pairs, trained).mean() > 0.1 else float(known)
+
+    fits = {names: fit(names) for names in permutations(recurring, 2) if len(table.columns) <= 4}
+    return max(fits, key=fits.__getitem__) if any(fits.values()) else ()
+
+
+def with_known_ids(test: Table, roles: SettledRoles, trained: pd.DataFrame) -> Table:
+    """Columns of unfamiliar names are called the user and the item, if that is what they hold."""
+    ours = (roles.user, roles.item)
+    found = () if all(map(test.find, ours)) else ids_by_content(test, trained)
+    names = dict(zip(found, ours, strict=False))
+    if any(test.find(new) not in (None, old) for old, new in names.items()):
+        return test
+    return test.renamed(names.get(name, name) for name in test.columns)
 
 
 def find_test_ids(test: Table, roles: SettledRoles, trained: pd.DataFrame) -> SettledRoles:

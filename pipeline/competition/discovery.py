@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ratecraft.pipeline.competition import splits
+from ratecraft.pipeline.competition.alignment import ids_by_content
 from ratecraft.pipeline.competition.facts import NEARLY_ALL, Facts
 from ratecraft.pipeline.competition.id_order import item_first
 from ratecraft.pipeline.competition.roles import could_be_rating
@@ -25,6 +26,7 @@ from ratecraft.pipeline.reading.names import (
     is_row_index,
     likeliest,
 )
+from ratecraft.pipeline.reading.table import FEW
 from ratecraft.pipeline.settings.description import (
     FILE_JOIN,
     Asked,
@@ -279,7 +281,7 @@ def _test(train: Facts, sample: Facts | None, tables: list[Facts]) -> Facts | No
         if table.rated and not table.has_gaps:
             return False
         return not table.own_columns or (
-            table.share_in(train) < 0.1 and not table.first_pairs.duplicated().any()
+            table.share_in(train) < 0.1 and table.first_pairs.duplicated().mean() < FEW
         )
 
     def fits_sample(table: Facts) -> bool:
@@ -351,6 +353,12 @@ def _last_resort(train: Facts, tables: list[Facts]) -> Facts | None:
     ]:
         problem = f"{new[0]} has ratings that {train.name} lacks, and could be the test file."
         raise OpenChoice(problem, setting("test.file", *new) + none)
+    others = ("side", "links", "wishes", "answers", "train")
+    for table in tables:
+        unclear = not (table.named_ids or table.known or table.called(*others))
+        if unclear and table.head and ids_by_content(table.head, train.pairs):
+            problem = f"{table.name} has known users and items, and could be the test file."
+            raise OpenChoice(problem, setting("test.file", table.name) + none)
     if train.matrix:
         cells = np.prod(train.pairs.nunique()) - len(train.pairs)
         return train if 0 < cells <= UNASKED_CELLS else None

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from ratecraft.pipeline.competition import ratings
-from ratecraft.pipeline.competition.alignment import align, find_test_ids
+from ratecraft.pipeline.competition.alignment import align, find_test_ids, with_known_ids
 from ratecraft.pipeline.competition.answers import answers
 from ratecraft.pipeline.competition.discovery import Files, Listener
 from ratecraft.pipeline.competition.facts import NEARLY_ALL, gaps
@@ -74,7 +74,7 @@ def read_ratings(source: Source, files: Files, tell: Listener = dict) -> RatingF
     train_ids, rating = ratings.id_columns(train, roles), read_numbers(train, roles.rating)
     test_ids, truth = train_ids.iloc[:0], None
     if asked and test is not None:
-        test = align(test, roles, spec.columns)
+        test = with_known_ids(align(test, roles, spec.columns), roles, train_ids)
         roles = find_test_ids(test, roles, train_ids)
         test = ratings.with_ids(ratings.asked_rows(ratings.without_totals(test), roles), roles)
         if asked.matrix and not within:

@@ -33,6 +33,9 @@ NUMBERED = rows("ID,user,item", "{m},{u},{i}", ASKED).split("\n")
 
 # What differs from a plain train.csv and test.csv, and a part of the line that is right.
 STOPS = [
+    ({"test.csv": None, "exam.csv": rows("Rater,Title", "{u},{i}", ASKED)}, "exam.csv"),
+    ({"test.csv": None, "exam.csv": rows("n,b,a", "{n},{i},{u}", ASKED)}, "exam.csv"),
+    ({"test.csv": None, "movie_unknown.txt": rows("", "{u},{i}", ASKED)}, "movie_unknown.txt"),
     (
         {"test.csv": None}
         | {"test_a.csv": rows("user,item", "{u},{i}", ASKED[:30])}
