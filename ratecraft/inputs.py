@@ -18,6 +18,9 @@ import tomli_w
 
 from ratecraft.pipeline.competition.source import open_path
 from ratecraft.pipeline.errors import UserError
+from ratecraft.pipeline.reading.matrix import FEWEST_COLUMNS
+from ratecraft.pipeline.reading.names import KNOWN
+from ratecraft.pipeline.settings.description import plain
 
 SAMPLE = "sample_submission"
 PathLike = str | os.PathLike[str]
@@ -116,6 +119,11 @@ def _plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else os.fspath(value)
 
 
+def _is_wide(table: pd.DataFrame) -> bool:
+    named = KNOWN & {plain(str(column)) for column in table.columns}
+    return not named and table.select_dtypes("number").shape[1] >= FEWEST_COLUMNS[True]
+
+
 def _write(table: object, folder: Path, name: str) -> Path:
     if not name or Path(name).name != name or name.startswith("."):
         raise UserError(f"{name!r} cannot be the name of a table.")
@@ -125,8 +133,10 @@ def _write(table: object, folder: Path, name: str) -> Path:
     table = table.to_frame() if isinstance(table, pd.Series) else table
     if not isinstance(table, pd.DataFrame):
         raise UserError(f"{name} must be a DataFrame or the path of a file, and is {table!r:.80}.")
-    ids = [level for level in table.index.names if level is not None and level not in table.columns]
-    flat = table.set_axis(list(map(_label, table.columns)), axis=1)
+    wide = name in ("train", "test") and table.index.names == [None] and _is_wide(table)
+    flat = table.rename_axis("Unnamed: 0") if wide else table  # as to_csv would keep the ids
+    ids = [level for level in flat.index.names if level is not None and level not in flat.columns]
+    flat = flat.set_axis(list(map(_label, flat.columns)), axis=1)
     flat = flat.reset_index(ids, allow_duplicates=True).rename(columns=str) if ids else flat
     if flat.columns.has_duplicates:
         raise UserError(

@@ -45,6 +45,10 @@ def name_columns(train: Table, roles: Roles, item_first: bool) -> Table:
     whole = train.head(others[0]).str.fullmatch("[0-9]+").all()
     if whole and distinct[others[0]] > 101 and min(distinct.values()) <= 11:  # more like an id
         return train
+    pairs = pd.DataFrame({name: train.head(name) for name in columns[:2]})
+    stepped = whole and distinct[columns[0]] <= 11 and distinct[others[0]] > STEPS
+    if stepped and pairs.duplicated().mean() > 0.3:  # the rating may come first
+        return train
     if others[1:] and not distinct[others[0]] <= STEPS < min(distinct[n] for n in columns[:2]):
         return train
     names |= dict(
@@ -191,7 +195,14 @@ def composite_column(table: Table, columns: list[str]) -> str | None:
     likely = [n for n in columns if table.has_header and (is_id_name(n) or _holds_both(table, n))]
     likely = [*likeliest(ROLE_NAMES["row"], columns), *likely, *columns[: len(table.columns) < 3]]
     plain_ids = [each for role in ("user", "item") for each in named(table, role)]
-    return next((n for n in likely if n not in plain_ids and patterns_of(table, n)), None)
+    likely = [n for n in likely if n not in plain_ids and not _is_prefixed(table.head(n))]
+    return next((n for n in likely if patterns_of(table, n)), None)
+
+
+def _is_prefixed(cells: pd.Series) -> bool:
+    """Whether each is one word and a number, as ``prob_30`` is, and so a single id."""
+    words = cells.str.replace(r"^([A-Za-z]+)[-_:][0-9]+$", r"\1", regex=True)
+    return len(cells) >= FEWEST_TO_TELL and words.nunique() == 1 < cells.nunique()
 
 
 def _composite(train: Table, columns: list[str]) -> dict[str, str]:
