@@ -75,15 +75,15 @@ def competition(
     if clash := named.keys() & {"train", "test"}:
         raise UserError(f"A side table cannot be called {min(clash)!r}.")
     tables, form = given | named, settings.get("submission")
-    if sampled := isinstance(form, dict) and form.get("sample") is not None:
-        tables[SAMPLE] = _table(settings["submission"]["sample"])
+    if isinstance(form, dict) and form.get("sample") is not None:
+        tables[SAMPLE] = _table(form["sample"])
     with as_files({name: each.get("file", "") for name, each in tables.items()}) as (folder, paths):
         specs = {name: each | {"file": paths[name].name} for name, each in tables.items()}
         settings = {"name": "DataFrames", "test": False} | settings
         if any(len(each) > 1 for each in named.values()):  # the others' keys must be given too
             settings["sides"] = [{"name": name} | specs[name] for name in named]
-        if sampled:
-            settings["submission"] = settings["submission"] | {"sample": specs[SAMPLE]}
+        if SAMPLE in specs:
+            settings = _merged(settings, {"submission": {"sample": specs[SAMPLE]}})
         yield folder, _toml(settings | {name: specs[name] for name in given})
 
 

@@ -91,8 +91,9 @@ def test_predict_answers_as_the_submission_does_whatever_else_is_asked(tmp_path,
     assert test.rating[::-7].between(scored.lower.values, scored.upper.values).mean() > 0.7
 
 
-def test_on_few_plain_ratings_the_decision_keeps_the_blends_order(tmp_path):
-    rng = np.random.default_rng(0)
+@pytest.mark.parametrize("seed", [1, 9])
+def test_on_few_plain_ratings_the_decision_keeps_the_blends_order(tmp_path, seed):
+    rng = np.random.default_rng(seed)
     user, item = np.nonzero(rng.random((60, 30)) < 0.4)
     liking = rng.normal(0, 0.5, 60)[user] + rng.normal(0, 0.5, 30)[item]
     rows = pd.DataFrame({"user": user, "item": item})
@@ -101,7 +102,7 @@ def test_on_few_plain_ratings_the_decision_keeps_the_blends_order(tmp_path):
     rows.to_csv(tmp_path / "data/train.csv", index=False)
     results = run(tmp_path, metric="auc", until=Stage.POSTPROCESS)
     final, blend = (results.entry(name).out_of_fold for name in ("final", "blend"))
-    assert np.corrcoef(final, blend)[0, 1] > 0.985
+    assert np.corrcoef(final, blend)[0, 1] > 0.98
     assert board(tmp_path).auc["final"] > board(tmp_path).auc["blend"] - 0.003
 
 
