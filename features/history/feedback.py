@@ -74,6 +74,11 @@ class Feedback:
             hidden=self.hidden[:, which],
         )
 
+    @property
+    def graded(self) -> bool:
+        """Whether the strengths differ."""
+        return bool(np.ptp(self.strength) > 0)
+
     def matrix(self, values: np.ndarray | float = 1.0) -> sparse.csr_array:
         """Users by items, with ``values`` at the rated pairs."""
         rows = self.rows

@@ -10,7 +10,6 @@ from ratecraft.features.history.feedback import Feedback
 from ratecraft.models.ranking import _matrices
 
 BLOCK_CELLS = 2**21
-CELLS_PER_LISTED_ITEM = 50
 
 
 class Ranker(BaseEstimator):
@@ -18,8 +17,7 @@ class Ranker(BaseEstimator):
 
     def fit(self, feedback: Feedback) -> Self:
         self.seen_ = feedback.matrix()
-        likes, counts = feedback.total("item", feedback.liked), feedback.total("item")
-        self.favourites_ = np.lexsort((-counts[:-1], -likes[:-1]))
+        self.favourites_ = favourites(feedback)
         self._fit(feedback)
         return self
 
@@ -42,8 +40,8 @@ class Ranker(BaseEstimator):
         Ties go to the item with more likes, then more ratings, then the lower code.
         """
         items, scores = [np.empty((0, count), np.int32)], [np.empty((0, count), np.float32)]
-        for block in self._blocks(users, count):
-            own = self._list_scores(block, count)
+        for block in self._blocks(users):
+            own = self.scores(block)
             own[self.seen_[block].nonzero()] = -np.inf
             items.append(_matrices.best(own, self.favourites_, count))
             scores.append(np.take_along_axis(own, items[-1], axis=1))
@@ -52,12 +50,8 @@ class Ranker(BaseEstimator):
     def _fit(self, feedback: Feedback) -> None:
         raise NotImplementedError
 
-    def _list_scores(self, users: np.ndarray, count: int) -> np.ndarray:
-        """Scores that need be right only for each user's best ``count`` items."""
-        return self.scores(users)
-
-    def _blocks(self, users: np.ndarray, count: int = 0) -> Iterator[np.ndarray]:
-        size = 1 + BLOCK_CELLS // max(self.seen_.shape[1], CELLS_PER_LISTED_ITEM * count, 4096)
+    def _blocks(self, users: np.ndarray) -> Iterator[np.ndarray]:
+        size = 1 + BLOCK_CELLS // max(self.seen_.shape[1], 4096)
         return (users[start : start + size] for start in range(0, len(users), size))
 
 
@@ -71,8 +65,7 @@ class FactorRanker(Ranker):
         return self.users_[users] @ self.items_.T
 
 
-def most_rated(feedback: Feedback, count: int) -> np.ndarray:
-    """The codes of at most ``count`` items that have the most ratings, in ascending order."""
-    counts = feedback.total("item")
-    head = np.argsort(-counts, kind="stable")[:count]
-    return np.sort(head[counts[head] > 0])
+def favourites(feedback: Feedback) -> np.ndarray:
+    """Every item, by its likes, then its ratings, then its code."""
+    likes, counts = feedback.total("item", feedback.liked), feedback.total("item")
+    return np.lexsort((-counts[:-1], -likes[:-1]))

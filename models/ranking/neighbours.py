@@ -9,10 +9,11 @@ from scipy import sparse
 from ratecraft.features.encoding.derived import unit_rows
 from ratecraft.features.history.feedback import Feedback
 from ratecraft.models.base import Count
-from ratecraft.models.ranking._matrices import nearest, product
+from ratecraft.models.ranking._matrices import filled, largest, nearest, product
 from ratecraft.models.ranking.base import Ranker
 
 MOST_USERS = 20_000  # only the most active can be neighbours, which keeps the time linear
+ROOM_FOR_TIES = 100
 
 
 class MostLiked(Ranker):
@@ -23,6 +24,10 @@ class MostLiked(Ranker):
 
     def scores(self, users: np.ndarray) -> np.ndarray:
         return np.tile(self.likes_, (len(users), 1))
+
+    def recommend(self, users: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+        items = filled(np.full((len(users), count), -1), self.seen_[users], self.favourites_)
+        return items, self.likes_[items]
 
 
 @dataclass(eq=False, repr=False)
@@ -63,6 +68,19 @@ class Neighbours(Ranker):
         means = np.repeat(self.means_[users, None], total.shape[1], axis=1)
         np.divide(total, weight, out=means, where=weight > 0)
         return means.round(5, out=means)  # so that equal means tie, whatever their weights
+
+    def recommend(self, users: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Most sums are 0, so their lists need no pass over the catalogue."""
+        if self.form == "mean":
+            return super().recommend(users, count)
+        if self.by == "user":
+            left, right = self._nearest(users), self.ratings_
+        else:
+            left, right = self.ratings_[users], self.similar_items_
+        top = largest(left, right, self.seen_[users], count + ROOM_FOR_TIES)
+        place = np.argsort(self.favourites_)
+        top = top.at(np.lexsort((place[top.columns], -top.values))[:, :count])
+        return filled(top.columns, self.seen_[users], self.favourites_), top.values
 
     def _nearest(self, codes: np.ndarray) -> sparse.csr_array:
         return nearest(self.vectors_, self.others_, codes, self.neighbours)

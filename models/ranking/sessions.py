@@ -1,16 +1,18 @@
 """Which items belong in the gaps of a user's sessions."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
 
-from ratecraft.features.history.feedback import Feedback
 from ratecraft.features.jit import Compressed
-from ratecraft.models.base import Amount, Count
 from ratecraft.models.ranking import _sessions
-from ratecraft.models.ranking.base import Ranker, most_rated
+from ratecraft.models.ranking._matrices import one_hot
+from ratecraft.models.ranking.histories import Histories
 
+RANK, STEP, DECAY = 64, 0.07, 0.11
+EPOCHS, FEWEST_EPOCHS, MOST_STEPS = 20, 4, 6_000_000
 REACH = 10  # neighbours on each side of a slot
 FADE = 0.8  # for each step away from it
 OTHER_SESSION = 0.2  # the weight of a neighbour that is over an hour away
@@ -18,116 +20,84 @@ CONTEXT_WEIGHT = 3.0
 PERIODS = 30
 MOST_SLOTS = 64  # per user, when scoring
 RUN = 8  # slots of one user that are trained in a row
-SLOTS_AT_ONCE = 1024
 
 
-@dataclass(eq=False, repr=False)
-class Sessions(Ranker):
-    """A softmax over items for each slot, a position in a user's ratings in order of time.
+@dataclass(frozen=True)
+class Sessions:
+    """A softmax over items for each slot, a position in a user's history in order of time.
 
-    A slot is described by its user, its period and the items rated around it. An item's score is
-    the mean, over the user's slots, of its probability among the items that the user has not
-    rated. Without times the order is random. Items outside the ``head`` score 0.
+    A slot is described by its user, its period and the items around it, each a row of ``inputs``.
+    ``edges`` has the days that part the periods.
     """
 
-    rank: Count = 64
-    epochs: Count = 20
-    step: Amount = 0.07
-    decay: Amount = 0.11
-    head: Count = 3000
-    seed: int = 0
+    edges: np.ndarray
+    inputs: np.ndarray
+    outputs: np.ndarray
+    biases: np.ndarray
 
-    def _fit(self, feedback: Feedback) -> None:
-        rng = np.random.default_rng(self.seed)
-        self.head_ = most_rated(feedback, self.head)
-        feedback = feedback[np.isin(feedback.rows.item, self.head_)]
-        time = np.zeros(len(feedback)) if feedback.rows.time is None else feedback.rows.time
-        order = np.lexsort((rng.random(len(time)), time, feedback.rows.user))
-        rows, strength = feedback.rows[order], feedback.strength[order]
-        item = np.searchsorted(self.head_, rows.item).astype(np.int32)
-        self.starts_ = np.searchsorted(rows.user, np.arange(rows.n_users + 1))
-        around = _around(rows.user, time[order])
-        edges = np.quantile(time, np.linspace(0, 1, PERIODS + 1)[1:-1], method="lower")
-        self.context_ = sparse.hstack(
-            [
-                CONTEXT_WEIGHT * around @ _one_hot(item, len(self.head_)),
-                _one_hot(rows.user, rows.n_users),
-                _one_hot(np.searchsorted(edges, time[order]), PERIODS),
-            ],
-            "csr",
-            np.float32,
+    @classmethod
+    def learn(cls, everyone: Histories, rng: np.random.Generator) -> "Sessions":
+        assert everyone.days is not None
+        edges = np.quantile(everyone.days, np.linspace(0, 1, PERIODS + 1)[1:-1], method="lower")
+        context = _context(everyone, len(everyone), edges)[0]
+        item, size = everyone.items[everyone.in_time].astype(np.int32), everyone.strengths.shape[1]
+        share = np.sqrt(np.bincount(item, minlength=size))
+        vectors = _sessions.Vectors(
+            np.zeros((context.shape[1], RANK), np.float32),
+            0.1 * rng.standard_normal((size, RANK), np.float32) * (share > 0)[:, None],
+            np.zeros(size, np.float32),
         )
-        level = feedback.total("user", feedback.strength) / feedback.total("user").clip(1)
-        centred = strength - level[rows.user]
-        self.mood_ = (around @ centred + (1 - around.sum(axis=1)) * centred).astype(np.float32)
-        self._descend(rows.user, item, rng)
-
-    def _descend(self, user: np.ndarray, item: np.ndarray, rng: np.random.Generator) -> None:
-        context, size = self.context_, len(self.head_)
-        self.inputs_ = np.zeros((context.shape[1], self.rank), np.float32)
-        self.outputs_ = 0.1 * rng.standard_normal((size, self.rank), np.float32)
-        biases, share = np.zeros(size, np.float32), np.sqrt(np.bincount(item))
-        rivals = rng.choice(size, 100_003, p=share / share.sum())
-        first, end = self.starts_[user], self.starts_[user + 1]
+        rivals = rng.choice(size, 100_003 + 4 * size, p=share / share.sum())
+        starts = everyone.strengths.indptr.astype(np.int64)
+        first, end = starts[everyone.owner], starts[everyone.owner + 1]
         slots = _sessions.Slots(Compressed.of(context, np.uint32), item, first, end)
         runs = 1 + (end - first) // RUN
-        for epoch in range(self.epochs):
+        epochs = min(EPOCHS, max(MOST_STEPS // len(item), FEWEST_EPOCHS))
+        for epoch in range(epochs):
             run = first + rng.integers(runs)
             _sessions.epoch(
                 np.argsort(rng.permutation(len(run))[run] + rng.random(len(run))),
                 slots,
                 np.roll(rivals, rng.integers(len(rivals))),
-                _sessions.Vectors(self.inputs_, self.outputs_, biases),
-                np.float32(self.step * (1 - epoch / self.epochs)),
-                np.float32(self.decay),
-                (0,) * self.rank,
+                vectors,
+                np.float32(STEP * (1 - epoch / epochs)),
+                np.float32(DECAY),
+                (0,) * RANK,
             )
-        self.biases_ = biases + np.log(share, dtype=np.float32)
+        biases = vectors.biases + np.log(share.clip(0.3), dtype=np.float32)
+        return cls(edges, vectors.inputs, vectors.outputs, biases)
 
-    def scores(self, users: np.ndarray) -> np.ndarray:
-        return self.views(users)[0]
-
-    def views(self, users: np.ndarray) -> np.ndarray:
-        """The scores; the same, weighted by how well the user rated around each slot; and the
-        probabilities at the user's latest slot.
+    def describe(self, own: Histories, items: np.ndarray) -> np.ndarray:
+        """Users by views by candidates: the mean and the largest chance over the user's slots, the
+        chance at the latest, and the lift around the slots where the candidate would fit.
         """
-        found = np.zeros((3, len(users), len(self.head_)), np.float32)
-        count = (self.starts_[users + 1] - self.starts_[users]).clip(0, MOST_SLOTS)
-        batch = np.cumsum(count) // SLOTS_AT_ONCE
-        for number in np.unique(batch[count > 0]):
-            own = np.flatnonzero((batch == number) & (count > 0))
-            found[:, own] = self._views(users[own], count[own]).reshape(3, len(own), -1)
-        out = np.zeros((3, len(users), self.seen_.shape[1]), np.float32)
-        out[:, :, self.head_] = found
+        n_users = len(self.inputs) - len(self.outputs) - PERIODS
+        context, mood = _context(own, n_users, self.edges)
+        states = context @ self.inputs
+        out = np.zeros((len(own), 4, items.shape[1]), np.float32)
+        for row, (first, end) in enumerate(pairwise(own.strengths.indptr.tolist())):
+            if count := min(end - first, MOST_SLOTS):
+                slots = end - 1 - np.arange(count) * (end - first) // count
+                odds = states[slots] @ self.outputs[items[row]].T + self.biases[items[row]]
+                odds = np.exp(odds - odds.max(axis=1, keepdims=True))
+                odds /= odds.sum(axis=1, keepdims=True)
+                total = odds.sum(axis=0) + np.float32(1e-9)
+                out[row] = total / count, odds.max(axis=0), odds[0], mood[slots] @ odds / total
         return out
 
-    def _views(self, users: np.ndarray, count: np.ndarray) -> np.ndarray:
-        owner = np.repeat(np.arange(len(users)), count)
-        back = np.arange(len(owner)) - (np.cumsum(count) - count)[owner]
-        first, end = self.starts_[users][owner], self.starts_[users + 1][owner]
-        slots = end - 1 - back * (end - first) // count[owner]
-        odds = self.context_[slots] @ self.inputs_ @ self.outputs_.T
-        odds += self.biases_
-        odds -= odds.max(axis=1, keepdims=True)
-        np.exp(odds, out=odds)
-        odds *= (self.seen_[users][:, self.head_].toarray() == 0)[owner]
-        shares = np.array([1 / count[owner], self.mood_[slots] / count[owner], back == 0])
-        shares /= odds.sum(axis=1) + 1e-20
-        at = np.arange(3)[:, None] * len(users) + owner, np.tile(np.arange(len(owner)), (3, 1))
-        return sparse.csr_array((shares.ravel(), np.reshape(at, (2, -1))), dtype=np.float32) @ odds
 
-
-def _around(user: np.ndarray, days: np.ndarray) -> sparse.csr_array:
-    """Slots by slots: the weight of each neighbour. A row adds up to less than 1."""
-    later = sparse.csr_array((len(user), len(user)), dtype=np.float32)
-    for distance in range(1, min(REACH + 1, len(user))):
-        gap = days[distance:] - days[:-distance]
-        weight = np.where(gap > 1 / 24, OTHER_SESSION, 1) * FADE ** (distance - 1)
-        weight *= user[distance:] == user[:-distance]
-        later += sparse.diags_array(weight, offsets=distance, dtype=np.float32)
-    both = later + later.T
-    return sparse.diags_array(1 / (both.sum(axis=1) + 1)) @ both
-
-
-def _one_hot(codes: np.ndarray, size: int) -> sparse.csr_array:
-    return sparse.eye_array(size, dtype=np.float32, format="csr")[codes]
+def _context(
+    own: Histories, n_users: int, edges: np.ndarray
+) -> tuple[sparse.csr_array, np.ndarray]:
+    """For each slot, its weights on the inputs, and the lift of the items at and around it."""
+    assert own.days is not None
+    later, order = own.around(REACH, FADE, OTHER_SESSION), own.in_time
+    around = later + later.T
+    around = sparse.diags_array(1 / (around.sum(axis=1) + 1)) @ around
+    blocks = [
+        CONTEXT_WEIGHT * around @ one_hot(own.items[order], own.strengths.shape[1]),
+        one_hot(own.users[own.owner], n_users),
+        one_hot(np.searchsorted(edges, own.days[order]), PERIODS),
+    ]
+    mood = around @ own.lift[order] + (1 - around.sum(axis=1)) * own.lift[order]
+    return sparse.hstack(blocks, "csr", np.float32), mood.astype(np.float32)

@@ -1,125 +1,169 @@
-"""The final top-N ranker: a model of the other models' scores, trained out of fold."""
+"""The final top-N ranker: a network over each user's candidates, trained on held-out likes."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
+from typing import Annotated
 
-import lightgbm
 import numpy as np
-from scipy.special import expit
-from sklearn.linear_model import LogisticRegression
+from annotated_types import Ge
+from scipy import sparse
+from scipy.special import softmax
 
 from ratecraft.features.history.feedback import Feedback
 from ratecraft.models.base import Count
+from ratecraft.models.ranking import listwise
+from ratecraft.models.ranking._matrices import Top, filled
 from ratecraft.models.ranking.base import Ranker
-from ratecraft.models.ranking.signals import CANDIDATES, Signals
+from ratecraft.models.ranking.histories import Histories
+from ratecraft.models.ranking.listwise import Batch, Network, Scale
+from ratecraft.models.ranking.signals import Signals
 
-FEWEST_HITS = 50
+FOLDS = 8
+PAIRS_OVER_FOLDS = 1_300_000  # large data uses fewer folds
+BLOCK, LISTS_IN_BATCH, SCALE_USERS = 128, 32, 512
+SURE_PLACES = 16  # a miss further down a shortlist is learned from with a falling chance
 FEWEST_NEW_USERS = 200
-STOPPING_PARTS = 6  # one part of the users decides the number of trees
-TREES = {
-    "objective": "binary",
-    "learning_rate": 0.08,
-    "num_leaves": 31,
-    "min_data_in_leaf": 200,
-    "feature_fraction": 0.3,
-    "lambda_l2": 50,
-    "extra_trees": True,
-    "max_bin": 63,
-    "bin_construct_sample_cnt": 20_000,
-    "num_threads": 1,
-    "deterministic": True,
-    "force_col_wise": True,
-    "verbose": -1,
-}
+
+
+@dataclass(frozen=True)
+class Recommender:
+    """All that a fitted :class:`Stacked` needs. A list depends on its user's history alone.
+
+    Users without one get the most liked items, unless the networks learned from enough of them.
+    """
+
+    signals: Signals
+    candidates: int
+    scale: Scale | None
+    networks: tuple[Network, ...]
+    serves_new: bool
+
+    def recommend(self, histories: Histories, count: int) -> Top:
+        """Each user's best new items, padded with -1, and each one's share of the user's chances.
+
+        Past the candidates a list goes on in the order of a longer shortlist, with a score of 0.
+        """
+        shape = len(histories), count
+        lists = Top(np.full(shape, -1, np.int32), np.zeros(shape, np.float32))
+        for rows in _blocks(np.arange(len(histories))):
+            lists.columns[rows], lists.values[rows] = self._lists(histories[rows], count)
+        return lists
+
+    def _lists(self, own: Histories, count: int) -> Top:
+        signals = self.signals
+        shortlist = signals.shortlist(own, self.candidates)
+        scores = _prior(shortlist)
+        if self.scale and self.networks:
+            inputs = self.scale.apply(signals.describe(own, shortlist))
+            for row, table in enumerate(inputs):  # one user at a time, so that rounding is the same
+                scores[row] += np.mean([each.forward(table)[2] for each in self.networks], axis=0)
+        scores[shortlist.columns < 0] = -1e9
+        order = np.argsort(-scores, axis=1, kind="stable")[:, :count]
+        chances = softmax(scores, axis=1) * (shortlist.columns >= 0)
+        items, chances = Top(shortlist.columns, chances).at(order)
+        if extra := count - items.shape[1]:
+            longer = signals.shortlist(own, count).columns
+            rest = [b[~np.isin(b, a) | (b < 0)][:extra] for a, b in zip(items, longer, strict=True)]
+            items, chances = np.hstack([items, rest]), np.pad(chances, ((0, 0), (0, extra)))
+        if not self.serves_new and (new := np.flatnonzero(own.counts == 0)).size:
+            blank = np.full((len(new), count), -1)
+            items[new] = filled(blank, own.strengths[new], signals.favourites)
+            chances[new] = signals.likes[items[new]] / max(signals.likes.sum(), 1)
+        return Top(items, chances)
 
 
 @dataclass(eq=False, repr=False)
 class Stacked(Ranker):
-    """Logistic regression, and LightGBM on what it leaves, over each user's candidates.
+    """The mean of ``members`` networks that rescore each user's ``candidates``.
 
-    Each fold fits the :class:`Signals` without its rows, and a candidate is a hit if the fold holds
-    a like for it. Folds are used until there are ``lists`` lists to learn from. Users without
-    ratings get the most liked items, unless the folds had enough such users to learn from.
+    Each fold learns the :class:`Signals` without its pairs, and a candidate is a hit if the fold
+    holds a like for it. Folds are used until ``lists`` shortlists have been drawn. A ``rank`` of 0
+    leaves out the singular vectors and the session model.
     """
 
-    lists: Count = 5000
-    trees: Count = 120
+    candidates: Count = 200
+    rank: Annotated[int, Ge(0)] = 256
+    lists: Count = 40_000
+    members: Count = 2
+    epochs: Count = 5
     seed: int = 0
 
     def _fit(self, feedback: Feedback) -> None:
-        features, hit, user, is_new = self._examples(feedback)
-        self.serves_new_ = len(np.unique(user[is_new & hit])) >= FEWEST_NEW_USERS
-        self.linear_: LogisticRegression | None = None
-        self.trees_: lightgbm.Booster | None = None
-        if min(hit.sum(), (~hit).sum()) >= FEWEST_HITS:
-            self._learn(features, hit, user % STOPPING_PARTS == 0)
-        del features
-        self.signals_ = Signals(feedback, self.seed)
-        self.like_shares_ = feedback.total("item", feedback.liked) / feedback.rows.n_users
-
-    def _examples(self, feedback: Feedback) -> list[np.ndarray]:
-        """A row per candidate: its features, whether it is a hit, its user, and if they are new."""
-        rng, parts, wanted = np.random.default_rng(self.seed), [], self.lists
-        for hidden in feedback.hidden:
+        rng, count = np.random.default_rng(self.seed), min(self.candidates, feedback.rows.n_items)
+        batches: list[Batch] = []
+        wanted, new, scale = self.lists, 0, None
+        for hidden in islice(_folds(feedback, rng), max(1, PAIRS_OVER_FOLDS // len(feedback))):
             likes = feedback[hidden & feedback.liked]
-            users = np.sort(rng.permutation(np.unique(likes.rows.user))[:wanted])
-            if not len(users):
-                continue
-            wanted -= len(users)
-            signals = Signals(feedback[~hidden], self.seed)
-            for block in self._blocks(users):
-                items, features = signals.describe(block, CANDIDATES)
-                real = items >= 0
-                user = block[real.nonzero()[0]]
-                pair = user.astype(np.int64) * feedback.rows.n_items + items[real]
-                hit = np.isin(pair, likes.rows.pair)
-                parts.append((features[real], hit, user, signals.counts[user] == 0))
-            del signals
-        return [np.concatenate(part) for part in zip(*parts, strict=True)] or [
-            np.zeros(0, bool)
-        ] * 4
+            users = rng.permutation(np.unique(likes.rows.user))[:wanted]
+            if len(users) and not hidden.all():
+                wanted -= len(users)
+                signals = Signals.learn(feedback[~hidden], self.rank, self.seed)
+                scale, held = scale or _scale(signals, users[:SCALE_USERS], count), likes.matrix()
+                new += int((signals.histories.counts[users] == 0).sum())
+                for block in _blocks(users):
+                    batches += _lessons(signals, scale, signals.histories[block], held, count, rng)
+                del signals
+        self.batches_ = batches  # LAB
+        members = range(self.members if batches else 0)
+        networks = tuple(listwise.train(batches, self.epochs, rng) for _ in members)
+        del batches
+        signals = Signals.learn(feedback, self.rank, self.seed)
+        self.state_ = Recommender(signals, count, scale, networks, new >= FEWEST_NEW_USERS)
 
-    def _learn(self, features: np.ndarray, hit: np.ndarray, stopping: np.ndarray) -> None:
-        self.centre_ = features.mean(axis=0, dtype=np.float64).astype(np.float32)
-        self.spread_ = features.std(axis=0) + np.float32(1e-4)
-        features = self._scaled(features)
-        self.linear_ = LogisticRegression(C=0.02, solver="newton-cholesky", tol=1e-5)
-        start = self.linear_.fit(features, hit).decision_function(features)
-        if min(hit[stopping].sum(), hit[~stopping].sum()) >= FEWEST_HITS:
-            every = lightgbm.Dataset(features, hit, init_score=start, params=TREES)
-            train, stop = (every.subset(np.flatnonzero(s).tolist()) for s in (~stopping, stopping))
-            self.trees_ = lightgbm.train(
-                TREES | {"seed": self.seed},
-                train,
-                self.trees,
-                valid_sets=[stop],
-                callbacks=[lightgbm.early_stopping(10, verbose=False)],
-            )
-
-    def _scaled(self, features: np.ndarray) -> np.ndarray:
-        """Standardised in place, with the tails drawn in."""
-        features -= self.centre_
-        features /= self.spread_
-        return np.arcsinh(features, out=features)
+    def recommend(self, users: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+        return self.state_.recommend(self.state_.signals.histories[users], count)
 
     def scores(self, users: np.ndarray) -> np.ndarray:
-        """Minus infinity for all but the candidates."""
-        return self._list_scores(users, CANDIDATES)
+        """0 for all but the candidates."""
+        lists = Top(*self.recommend(users, self.state_.candidates))
+        return lists.matrix(self.seen_.shape[1]).toarray()
 
-    def _list_scores(self, users: np.ndarray, count: int) -> np.ndarray:
-        items, features = self.signals_.describe(users, max(count, CANDIDATES))
-        real = items >= 0
-        out = np.full((len(users), self.seen_.shape[1]), -np.inf, np.float32)
-        if real.any():
-            out[real.nonzero()[0], items[real]] = self._chance(features[real])
-        unknown = users == self.seen_.shape[0] - 1
-        out[unknown if self.serves_new_ else self.signals_.counts[users] == 0] = self.like_shares_
-        return out
 
-    def _chance(self, features: np.ndarray) -> np.ndarray:
-        if self.linear_ is None:
-            return features[:, 0]
-        features = self._scaled(features)
-        logit = self.linear_.decision_function(features)
-        if self.trees_ is not None:
-            logit = logit + self.trees_.predict(features, raw_score=True, num_threads=1)
-        return expit(logit)
+def _blocks(rows: np.ndarray, size: int = BLOCK) -> Iterator[np.ndarray]:
+    return (rows[start : start + size] for start in range(0, len(rows), size))
+
+
+def _folds(feedback: Feedback, rng: np.random.Generator) -> np.ndarray:
+    """The feedback's own holdout if it is by time; else folds that deal out each user's pairs."""
+    if len(feedback.hidden) == 1:
+        return feedback.hidden
+    fold = np.empty(len(feedback), int)
+    fold[np.lexsort((rng.random(len(fold)), feedback.rows.user))] = np.arange(len(fold)) % FOLDS
+    return fold == np.arange(FOLDS)[:, None]
+
+
+def _scale(signals: Signals, users: np.ndarray, count: int) -> Scale:
+    own = signals.histories[users]
+    return Scale.learn(signals.describe(own, signals.shortlist(own, count)))
+
+
+def _prior(shortlist: Top) -> np.ndarray:
+    return np.log(shortlist.values + np.float32(0.02))
+
+
+def _lessons(
+    signals: Signals,
+    scale: Scale,
+    own: Histories,
+    held: sparse.csr_array,
+    count: int,
+    rng: np.random.Generator,
+) -> Iterator[Batch]:
+    """The shortlists that have a hit, with every hit and a sample of the misses."""
+    shortlist, held = signals.shortlist(own, count), held[own.users]
+    items = shortlist.columns
+    hit = held[np.repeat(np.arange(len(own)), count), items.ravel()].reshape(items.shape) > 0
+    useful = np.flatnonzero(hit.any(axis=1))
+    if not len(useful):
+        return
+    shortlist, hit = Top(items[useful], shortlist.values[useful]), hit[useful]
+    inputs = scale.apply(signals.describe(own[useful], shortlist))
+    chance = np.where(hit, 1, SURE_PLACES / np.arange(1, count + 1).clip(SURE_PLACES))
+    drawn = (rng.random(hit.shape) < chance) & (shortlist.columns >= 0)
+    offset = _prior(shortlist) - np.log(chance)
+    target = hit * np.diff(held.indptr)[useful, None] ** -0.7 / LISTS_IN_BATCH
+    for lists in np.array_split(np.arange(len(hit)), max(1, round(len(hit) / LISTS_IN_BATCH))):
+        owner, place = drawn[lists].nonzero()
+        at = lists[owner], place
+        yield Batch(inputs[at].astype(np.float16), owner, offset[at], target[at])
