@@ -4,7 +4,7 @@ PYTHON ?= python3
 OUT ?= .
 
 # Values reach commands through the environment, unexpanded, so any text is safe in them.
-SETTINGS := DATA OUT PRESET JOBS SEED SPLIT SCHEDULER ROWS TO TOP MINUTES SECTIONS
+SETTINGS := DATA OUT PRESET METRIC JOBS SEED SPLIT SCHEDULER FEATURES ROWS TO TOP MINUTES SECTIONS
 $(foreach name,$(SETTINGS),$(eval export ARG_$(name) := $$(value $(name))))
 unexport $(SETTINGS)
 MAKEOVERRIDES :=
@@ -16,7 +16,8 @@ option = $(if $(ARG_$2),--$1="$$ARG_$2")
 RATECRAFT := .venv/bin/ratecraft
 FOLDER := $(call option,out,OUT)
 RUN := $(FOLDER) $(call option,preset,PRESET) $(call option,split,SPLIT) \
-	$(call option,jobs,JOBS) $(call option,seed,SEED) $(call option,scheduler,SCHEDULER)
+	$(call option,jobs,JOBS) $(call option,seed,SEED) $(call option,scheduler,SCHEDULER) \
+	$(call option,features,FEATURES) $(call option,metric,METRIC)
 SOURCE := -- $(call given,DATA)
 
 comma := ,
@@ -26,10 +27,10 @@ OTHERS := leaderboard rank tune predict emi movielens bench
 
 .DEFAULT_GOAL := report
 .NOTPARALLEL:
-.PHONY: help setup $(STAGES) $(OTHERS) test lint clean
+.PHONY: help setup $(STAGES) $(OTHERS) test test-oldest lint clean
 
 help: ## List the targets and variables
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' Makefile
 	@echo 'Variables: $(SETTINGS) EXTRAS PYTHON'
 	@echo 'Example: make DATA=my/folder PRESET=fast. See docs/commands.md.'
 
@@ -56,7 +57,7 @@ tune: setup .venv/with-tune ## Search for better settings for MINUTES, and write
 predict: setup ## Score the file ROWS into the file TO, with the saved models
 	@$(if $(and $(ARG_ROWS),$(ARG_TO)),,$(error Give both files: make predict ROWS=new.csv TO=scored.csv))
 	@$(RATECRAFT) predict $(FOLDER) $(call option,to,TO) $(call option,preset,PRESET) \
-		-- $(call given,ROWS)
+		$(call option,features,FEATURES) -- $(call given,ROWS)
 
 emi: setup ## Download the EMI data with your Kaggle client, and run on it
 	@$(RATECRAFT) download emi
@@ -70,8 +71,12 @@ bench: setup .venv/with-bench .venv/with-neural .venv/with-tune ## Measure besid
 	@.venv/bin/python -m benchmarks $(FOLDER) $(call option,data,DATA) $(call option,jobs,JOBS) \
 		-- $(call given,SECTIONS)
 
-test: setup .venv/with-dev .venv/with-cluster .venv/with-tune ## Run the tests
+test: setup .venv/with-dev .venv/with-cluster .venv/with-kaggle .venv/with-tune ## Run the tests
 	.venv/bin/python -m pytest -n auto --maxprocesses 4 --dist loadfile
+
+test-oldest: .venv/oldest/installed ## Run the tests on the lowest versions that are declared
+	NUMBA_CACHE_DIR="$$PWD/.venv/oldest/compiled" .venv/oldest/bin/python -m pytest \
+		-n auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/with-dev .venv/with-cluster .venv/with-tune $(WANTED:%=.venv/with-%) ## Check style, types and the direction of imports
 	.venv/bin/ruff check .
@@ -97,6 +102,13 @@ INSTALL := .venv/bin/python -m pip install --quiet --disable-pip-version-check -
 .venv/with-%: .venv/installed
 	@grep -q '^$* = \[' pyproject.toml || { echo 'There is no extra named $*.' >&2; exit 2; }
 	$(INSTALL) -e '.[$*]'
+	@touch $@
+
+.venv/oldest/installed: pyproject.toml
+	$(PYTHON) -m venv --clear .venv/oldest
+	sed -n 's/^ *"\(.*\)>=\(.*\)",$$/\1==\2/p' pyproject.toml > .venv/oldest/floors.txt
+	.venv/oldest/bin/python -m pip install --quiet -c .venv/oldest/floors.txt -e . \
+		hypothesis pytest pytest-xdist
 	@touch $@
 
 .venv/compiled: .venv/installed

@@ -9,13 +9,18 @@ ordered  ordered ``Categorical`` of text
 list     object, each cell a tuple of text (empty for missing)
 date     ``datetime64``
 ======== =====================================================
+
+Columns that no model is given are kept as ``ignored``, as numbers or text, for users' own features.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+import numpy as np
 import pandas as pd
 
 ID_ROLES = ("user", "item", "group")
+# What pandas 3 calls "str". Before that, "str" meant Python objects, and turned NaN into "nan".
+TEXT = pd.StringDtype("pyarrow_numpy") if pd.__version__ < "3" else pd.StringDtype(na_value=np.nan)
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,7 @@ class SideTable:
     keys: tuple[str, ...]
     ids: pd.DataFrame
     values: pd.DataFrame
+    ignored: pd.DataFrame = field(default_factory=pd.DataFrame)
 
 
 @dataclass(frozen=True)
@@ -43,6 +49,7 @@ class Ratings:
 
     roles: pd.DataFrame
     values: pd.DataFrame
+    ignored: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     def __len__(self) -> int:
         return len(self.roles)

@@ -20,23 +20,29 @@ def share(value: float | None) -> float | None:
 Data = Annotated[
     Path | None,
     typer.Argument(
-        help="A folder, an archive or a competition.toml. Without it, the demo.",
-        callback=with_home,
+        help="A folder, an archive or a competition.toml. Without it, the demo.", callback=with_home
     ),
 ]
 Out = Annotated[
-    Path,
-    typer.Option(help="The folder for build/, reports/ and submissions/.", callback=with_home),
+    Path, typer.Option(help="The folder for build/, reports/ and submissions/.", callback=with_home)
 ]
 Preset = Annotated[
     str,
     typer.Option(help="fast, default, best, paper, baselines, or a TOML file.", callback=with_home),
 ]
 Split = Annotated[str | None, typer.Option(help="One of the data set's published splits, as u1.")]
+Metric = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="What to score by, as mae, accuracy or auc. Default: rmse."),
+]
 Jobs = Annotated[int | None, typer.Option(min=1, help="Cores to use. Default: all.")]
 SEED = typer.Option(min=0, max=2**31 - 1, help="Seeds the folds and the models.")
 Seed = Annotated[int, SEED]
 Scheduler = Annotated[
     str | None,
     typer.Option(metavar="ADDRESS", help="Run the fits on this Dask cluster, as tcp://host:8786."),
+]
+Features = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="A Python file of your own features.", callback=with_home),
 ]

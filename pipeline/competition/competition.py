@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ratecraft.features.tables import Dataset, Ratings
+from ratecraft.features.tables import TEXT, Dataset, Ratings
 from ratecraft.pipeline.competition import notes, ratings, sample, sides
 from ratecraft.pipeline.competition.alignment import align, check_test_ids, find_test_ids
 from ratecraft.pipeline.competition.discovery import Files, Listener, find_files
@@ -34,6 +34,8 @@ class Competition:
     train_only: Table  # the training file's columns that no prediction can count on
     schema: Schema
     validation: Validation
+    keep: list[str]  # the columns that screening must spare
+    metric: str | None
     test_ratings: np.ndarray | None  # NaN where unlabelled; only ever used to report a score
     form: SubmissionForm | None
     titles: dict[str, str]
@@ -51,7 +53,7 @@ class Competition:
     def as_typed(self, role: str, ids: pd.Index | pd.Series) -> pd.Index:
         """The ids as the user's files have them."""
         typed = self.typed_ids.get(role, {})
-        return pd.Index([typed.get(each, each) for each in ids.tolist()], dtype="str")
+        return pd.Index([typed.get(each, each) for each in ids.tolist()], dtype=TEXT)
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,7 @@ def read_competition(source: Source, split: str | None, tell: Listener = dict) -
     tell(name=name, test=files.test)
 
     rated = _read_ratings(source, files, tell)
-    train, test, train_ids, test_ids = rated.train, rated.test, rated.train_ids, rated.test_ids
+    train, test, train_ids, test_ids = (rated.train, rated.test, rated.train_ids, rated.test_ids)
     folder = folder.written_like(train).written_like(test)
     source = replace(source, folder=folder)
     roles = ratings.without_unknown_time(rated.roles, test)
@@ -100,7 +102,7 @@ def read_competition(source: Source, split: str | None, tell: Listener = dict) -
     settled_sides = [part for side in joined for part in side.parts]
     settled_sides.sort(key=lambda part: [each.file for each in side_specs].index(part.file))
     tell(sides=settled_sides)
-    side_tables = tuple(side.built for side in joined if side.built.values.size)
+    side_tables = tuple(side.built for side in joined if len(side.built.ids))
 
     test_ratings = None
     if test:
@@ -157,6 +159,8 @@ def read_competition(source: Source, split: str | None, tell: Listener = dict) -
         train_only=train.only(lacking),
         schema=schema,
         validation=given.validation,
+        keep=given.keep,
+        metric=given.metric,
         test_ratings=test_ratings,
         form=form,
         titles={item: title for side in reversed(joined) for item, title in side.titles.items()},

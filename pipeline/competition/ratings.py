@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from ratecraft.features.tables import ID_ROLES, Ratings
+from ratecraft.features.tables import ID_ROLES, TEXT, Ratings
 from ratecraft.pipeline.competition.roles import is_filled
 from ratecraft.pipeline.competition.schema import SettledRoles, SettledTrain
 from ratecraft.pipeline.errors import UserError
-from ratecraft.pipeline.reading.columns import resolve_types, typed_columns
+from ratecraft.pipeline.reading.columns import ignored_columns, resolve_types, typed_columns
 from ratecraft.pipeline.reading.dates import is_day_first, looks_like_date, read_times
 from ratecraft.pipeline.reading.ids import read_ids, split_pairs
 from ratecraft.pipeline.reading.names import ROLE_NAMES, likeliest
@@ -90,7 +90,7 @@ def settle_columns(
 
 def _holds_dates(table: Table, column: str) -> bool:
     spread = np.linspace(0, len(table) - 1, min(len(table), 20_000)).astype(int)
-    return bool(looks_like_date(pd.Series(table.column(column).take(spread), dtype="str")).any())
+    return bool(looks_like_date(pd.Series(table.column(column).take(spread), dtype=TEXT)).any())
 
 
 def build_rows(
@@ -109,7 +109,7 @@ def build_rows(
         if dated is not None and len(size) and (size.max() < 1e5 if dated else size.min() > 1e8):
             table.reject(~np.isnan(times), time, f"is not written like the times in {spec.file}")
         ids = ids.assign(time=times)
-    return Ratings(ids, typed_columns(table, spec, day_first, like))
+    return Ratings(ids, typed_columns(table, spec, day_first, like), ignored_columns(table, spec))
 
 
 def is_dated(rows: Ratings) -> bool | None:

@@ -12,6 +12,7 @@ from ratecraft.pipeline.evaluation.history import History, Run
 from ratecraft.pipeline.evaluation.leaderboard import Standing
 from ratecraft.pipeline.report import effects, page, plots, summary
 from ratecraft.pipeline.report.diagnostics import Diagnostics
+from ratecraft.pipeline.report.importance import importance
 from ratecraft.pipeline.stages.results import Results
 from ratecraft.pipeline.validation.folds import new_share
 
@@ -56,6 +57,7 @@ def write(results: Results, history: History, run: Run, out: Path) -> None:
         segments=segments,
         steps=_steps(results, history, run, diagnostics),
         effects=effects.effects(results),
+        importance=importance(results),
         decimals=max(2 - math.floor(math.log10(np.ptp(results.problem.scale) / 2 or 1)), 0),
         problem=results.problem,
         data=_data(results),
@@ -70,7 +72,7 @@ def _axis(standings: Sequence[Standing]) -> tuple[Callable[[float], float], list
     The axis is linear near zero and logarithmic beyond, so that close rivals and distant
     baselines both show.
     """
-    unit = 10.0 ** round(math.log10(standings[0].score.rmse / 1000 or 1))
+    unit = 10.0 ** round(math.log10(abs(np.nan_to_num(standings[0].score.value)) / 1000 or 1))
     ends = [
         end for each in standings for end in (each.behind.low, each.behind.value, each.behind.high)
     ]
