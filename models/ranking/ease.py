@@ -25,7 +25,7 @@ class Ease(Ranker):
         self.inputs_ = feedback.matrix(feedback.strength)[:, self.head_]
         gram = product(self.inputs_.T.tocsr(), self.inputs_)
         gram[np.diag_indices(len(gram))] += self.penalty
-        inverse = linalg.inv(gram, overwrite_a=True, assume_a="pos")
+        inverse = linalg.inv(gram, overwrite_a=True)
         self.weights_ = np.ascontiguousarray(inverse / -inverse.diagonal())
         np.fill_diagonal(self.weights_, 0)
 
