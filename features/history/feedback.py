@@ -12,6 +12,7 @@ from ratecraft.features.rows import Rows
 from ratecraft.features.tables import TEXT, Dataset, SideTable
 
 LOWEST_STRENGTH = 0.2  # so that one star of five keeps its proportion
+LOWEST_COUNT, FULL_COUNT = 0.5, 0.99  # the lowest count's strength; the quantile that reaches 1
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class PairFacts:
 
 @dataclass(frozen=True)
 class Feedback:
-    """Rated pairs, sorted by user and item. ``strength`` is the rating, mapped to 0.2 to 1.
+    """Rated pairs, sorted by user and item. ``strength`` is as :class:`Units` has it.
 
     Times are days since the first rating, 0 where missing. ``user_facts`` and ``item_facts`` have
     a row per code. For models that learn from other models' scores, each row of ``hidden`` marks
@@ -92,33 +93,60 @@ class Feedback:
         return np.bincount(codes, values, size).astype(np.float32)
 
 
+@dataclass(frozen=True)
+class Units:
+    """How rows become pairs, with strengths and days. A repeated pair keeps its first time.
+
+    Ratings are averaged, and liked from ``threshold`` up. Without one, the numbers are counts: they
+    add up, count by their logarithm as far as the top of ``scale``, and are all liked.
+    """
+
+    scale: tuple[float, float]
+    threshold: float | None
+    origin: float
+    day: float | None
+
+    @classmethod
+    def learn(cls, data: Dataset, threshold: float | None) -> "Units":
+        roles, scale, none = data.train.roles, data.scale, np.zeros(0, np.int32)
+        if threshold is None:
+            counts = roles.groupby(["user", "item"], sort=False)["rating"].sum()
+            scale = float(counts.min()), float(counts.quantile(FULL_COUNT, "lower"))
+        time = roles["time"].to_numpy(np.float64) if "time" in roles else None
+        if np.isnan(day := day_length(Rows(none, none, none, time, 1, 1, 1))):
+            return cls(scale, threshold, 0.0, None)
+        return cls(scale, threshold, float(roles["time"].min()), day)
+
+    def pairs(self, user: np.ndarray, item: np.ndarray, roles: pd.DataFrame) -> pd.DataFrame:
+        """Sorted by ``user`` and ``item``, with ``strength``, ``liked`` and perhaps ``days``."""
+        columns = {"rating": "sum" if self.threshold is None else "mean"}
+        pairs = roles.groupby([user, item]).agg(columns | ({"time": "min"} if self.day else {}))
+        value, (low, high), lowest = pairs["rating"].to_numpy(float), self.scale, LOWEST_STRENGTH
+        liked = value >= (-np.inf if self.threshold is None else self.threshold)
+        if self.threshold is None:
+            value, (low, high), lowest = np.log1p(value), np.log1p(self.scale), LOWEST_COUNT
+        shortfall = ((high - value) / ((high - low) or np.inf)).clip(0, 1)
+        found = {"strength": (1 - (1 - lowest) * shortfall).astype(np.float32), "liked": liked}
+        found |= {"days": (pairs["time"].to_numpy() - self.origin) / self.day} if self.day else {}
+        return pd.DataFrame(found, pairs.index.set_names(["user", "item"])).reset_index()
+
+
 def gather(
-    data: Dataset, catalogue: Catalogue, threshold: float, kept: np.ndarray | slice = slice(None)
+    data: Dataset, catalogue: Catalogue, units: Units, kept: np.ndarray | slice = slice(None)
 ) -> Feedback:
-    """The ``kept`` training rows. A repeated pair gets its mean rating and its first time."""
+    """The ``kept`` training rows."""
     roles = data.train.roles[kept]
-    user, item = catalogue.codes(roles)
-    columns = {"rating": "mean", "time": "min"} if "time" in roles else {"rating": "mean"}
-    pairs = roles.groupby([user, item]).agg(columns)
-    user, item = (pairs.index.get_level_values(n).to_numpy(np.int32) for n in range(2))
-    time = pairs["time"].to_numpy(np.float64, copy=True) if "time" in pairs else None
+    pairs = units.pairs(*catalogue.codes(roles), roles)
+    user, item = (pairs[role].to_numpy(np.int32) for role in ("user", "item"))
+    days = np.nan_to_num(pairs["days"].to_numpy()) if units.day else None
     sizes = len(catalogue.users) + 1, len(catalogue.items) + 1
-    rating, (low, high) = pairs["rating"].to_numpy(np.float64), data.scale
-    shortfall = (high - rating) / (high - low or 1)
     return Feedback(
-        _in_days(Rows(user, item, np.zeros_like(user), time, *sizes, 1)),
-        (1 - (1 - LOWEST_STRENGTH) * shortfall).astype(np.float32),
-        rating >= threshold,
+        Rows(user, item, np.zeros_like(user), days, *sizes, 1),
+        pairs["strength"].to_numpy(copy=True),
+        pairs["liked"].to_numpy(copy=True),
         *_facts(data, catalogue),
         hidden=np.zeros((0, len(user)), bool),
     )
-
-
-def _in_days(rows: Rows) -> Rows:
-    day = day_length(rows)
-    if rows.time is None or np.isnan(day):
-        return replace(rows, time=None)
-    return replace(rows, time=np.nan_to_num((rows.time - np.nanmin(rows.time)) / day))
 
 
 def _facts(

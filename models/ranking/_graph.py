@@ -100,7 +100,7 @@ def through_links(
                 if place < 0:
                     continue
                 sums[0, place] += ONE
-                sums[1, place] += np.sqrt(link)
+                sums[1, place] += np.sqrt(abs(link))
                 sums[2, place] += link * link
                 sums[3, place] = max(sums[3, place], min(link, sums[4, place]))
                 sums[4, place] = max(sums[4, place], link)

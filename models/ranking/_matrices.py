@@ -17,7 +17,7 @@ class Top(NamedTuple):
     values: np.ndarray
 
     def matrix(self, width: int) -> sparse.csr_array:
-        found = self.values > 0
+        found = self.values != 0
         starts = np.append(0, np.cumsum(found.sum(axis=1))).astype(np.int32)
         parts = self.values[found], self.columns[found], starts
         return sparse.csr_array(parts, (len(found), width))

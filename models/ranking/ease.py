@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 
 from ratecraft.features.history.feedback import Feedback
 from ratecraft.models.base import Amount, Count
@@ -23,13 +23,19 @@ class Ease(Ranker):
         head = np.argsort(-counts, kind="stable")[: self.head]
         self.head_ = np.sort(head[counts[head] > 0])
         self.inputs_ = feedback.matrix(feedback.strength)[:, self.head_]
-        gram = product(self.inputs_.T.tocsr(), self.inputs_)
-        gram[np.diag_indices(len(gram))] += self.penalty
-        inverse = linalg.inv(gram, overwrite_a=True)
-        self.weights_ = np.ascontiguousarray(inverse / -inverse.diagonal())
-        np.fill_diagonal(self.weights_, 0)
+        self.weights_ = weights(self.inputs_, self.penalty)
 
     def scores(self, users: np.ndarray) -> np.ndarray:
         out = np.zeros((len(users), self.seen_.shape[1]), np.float32)
         out[:, self.head_] = self.inputs_[users] @ self.weights_
         return out
+
+
+def weights(inputs: sparse.csr_array, penalty: float) -> np.ndarray:
+    """Columns by columns: the ridge regression of each on the others."""
+    gram = product(inputs.T.tocsr(), inputs)
+    gram[np.diag_indices(len(gram))] += penalty
+    inverse = linalg.inv(gram, overwrite_a=True)
+    inverse /= -inverse.diagonal()
+    np.fill_diagonal(inverse, 0)
+    return np.ascontiguousarray(inverse)

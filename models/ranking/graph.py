@@ -17,7 +17,9 @@ LONGEST_ROW = 600  # a walk passes through a sample of any more users of an item
 PEERS, LINKS, NEAR_LINKS = 200, 150, 50
 REACH, FADE, OTHER_DAY = 10, 0.8, 0.3  # of links between items that follow each other in time
 ROUNDS, PRODUCTS = 3, 3  # of the subspace iteration
-POWER = 0.15
+POWER = 0.15  # of an item's count, by which its score as a candidate is divided
+SHORT = 4  # this part of the axes also serves on its own
+LAB_PART = 1
 Features = dict[str, np.ndarray]  # each is users by features by candidates
 
 
@@ -25,13 +27,15 @@ Features = dict[str, np.ndarray]  # each is users by features by candidates
 class Graph:
     """``audiences`` has each item's users with their lifts, and ``baskets`` each user's items.
 
-    ``links`` has, by kind, each item's nearest items. ``axes`` has the leading singular vectors of
-    the normalised matrix. ``rarity`` and ``of_users`` are as :func:`_graph.through_peers` has them.
+    ``links`` has, by kind, each item's nearest items, and ``near`` the few that walks follow, tilted
+    toward those with more users. ``axes`` has the leading singular vectors of the normalised
+    matrix. ``rarity`` and ``of_users`` are as :func:`_graph.through_peers` has them.
     """
 
     audiences: sparse.csr_array
     baskets: sparse.csr_array
     links: dict[str, sparse.csr_array]
+    near: sparse.csr_array
     axes: np.ndarray
     rarity: np.ndarray
     of_users: np.ndarray
@@ -48,10 +52,12 @@ class Graph:
         links = {"alike": nearest(walked.T.tocsr(), _sampled(walked, rng), np.arange(n_items), LINKS)}
         if everyone.days is not None:
             links |= _in_time(everyone, rarity)
+        leaving, reaching = (sparse.diags_array(rarity**p, format="csr") for p in (0.2, -0.4))
         return cls(
             audiences=_sampled(everyone.matrix(everyone.lift).T.tocsr(), rng),
             baskets=_sampled(baskets, rng),
             links=links,
+            near=nearest(leaving @ links["alike"], reaching, np.arange(n_items), NEAR_LINKS),
             axes=_axes(everyone.matrix(light[user] * rarity[item]), rank, rng),
             rarity=rarity,
             of_users=np.column_stack([light, norm]).astype(np.float32),
@@ -67,12 +73,13 @@ class Graph:
 
     def by_links(self, start: sparse.csr_array, own: Histories, count: int) -> Top:
         """The items that are most like those of ``start``."""
-        return largest(start, self._near, own.strengths, count)
+        return largest(start, self.near, own.strengths, count)
 
     def by_axes(self, own: Histories, items: np.ndarray) -> np.ndarray:
         """The score of a low-pass filter."""
         tastes = own.matrix(own.strengths.data * self.rarity[own.items]) @ self.axes
-        return _graph.dots(tastes, items, self.axes) * self._weight[items]
+        leading = np.ascontiguousarray(tastes[:, : self.axes.shape[1] // LAB_PART])
+        return _graph.dots(leading, items, self.axes) * self.rarity[items] ** (2 * POWER - 1)
 
     def describe(self, own: Histories, items: np.ndarray) -> Features:
         def blank(features: int) -> np.ndarray:
@@ -89,7 +96,7 @@ class Graph:
             found[kind] = blank(_graph.LINK_FEATURES + len(own.weights))
             _graph.through_links(rare, own.weights, real, parts(links), found[kind])
         weights = own.weights * self.rarity[own.items]
-        for rank in {self.axes.shape[1] // part for part in (1, 4)} - {0}:
+        for rank in {self.axes.shape[1] // part for part in (1, SHORT)} - {0}:
             out = found[f"axes {rank}"] = blank(_graph.AXIS_FEATURES + len(weights))
             _graph.through_axes(rare, weights, real, self.axes, rank, out)
             out[:, _graph.AXIS_FEATURES :] /= self.rarity[items][:, None]
@@ -100,18 +107,6 @@ class Graph:
         users = self.audiences.indices
         entries = self.of_users[users, 1], users, self.audiences.indptr
         return sparse.csr_array(entries, self.audiences.shape)
-
-    @cached_property
-    def _near(self) -> sparse.csr_array:
-        """The nearest links, tilted toward the items that more users have."""
-        size = len(self.rarity)
-        tilt = sparse.diags_array(self.rarity**-0.4, format="csr")
-        links = sparse.diags_array(self.rarity**0.2) @ self.links["alike"]
-        return nearest(links.tocsr(), tilt, np.arange(size), NEAR_LINKS)
-
-    @cached_property
-    def _weight(self) -> np.ndarray:
-        return self.rarity ** (2 * POWER - 1)
 
 
 def _sampled(matrix: sparse.csr_array, rng: np.random.Generator) -> sparse.csr_array:

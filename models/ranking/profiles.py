@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
+from scipy.ndimage import gaussian_filter1d
 from sklearn.linear_model import Ridge
 
 from ratecraft.features.encoding.derived import unit_rows
@@ -15,7 +16,8 @@ from ratecraft.models.ranking.histories import Histories
 
 PLAIN_FACTS, MOST_ITEM_FACTS, MOST_USER_FACTS = 3, 2000, 64
 RECENT_SHARES = (0.1, 0.02)  # of all pairs
-ITEM_PRIOR = 10  # in pairs
+ITEM_PRIOR, SEASON_PRIOR = 10, 3  # in pairs
+PERIODS = 64
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,7 @@ class Profiles:
 
     ``content`` has the items' side columns, and ``usual_content`` their mean over all pairs.
     ``facts`` has the users' side columns, and ``appeal`` how an item's users differ in them.
+    ``seasons`` has each item's share of its pairs in each period, and ``edges`` parts the periods.
     """
 
     of_items: np.ndarray
@@ -57,6 +60,8 @@ class Profiles:
     usual_content: np.ndarray
     facts: sparse.csr_array
     appeal: np.ndarray
+    edges: np.ndarray
+    seasons: np.ndarray
 
     @classmethod
     def learn(cls, feedback: Feedback, graph: Graph) -> "Profiles":
@@ -80,6 +85,13 @@ class Profiles:
         facts = _commonest(feedback.user_facts, MOST_USER_FACTS)
         usual = feedback.total("user") @ facts / len(rows)
         excess = product(feedback.matrix().T.tocsr(), facts) - counts[:, None] * usual
+        edges, seasons = np.zeros(0), np.zeros((rows.n_items, 0), np.float32)
+        if rows.time is not None:
+            edges = np.quantile(rows.time, np.linspace(0, 1, PERIODS + 1)[1:-1], method="lower")
+            at = rows.item.astype(np.int64) * PERIODS + np.searchsorted(edges, rows.time)
+            seen = np.bincount(at, minlength=rows.n_items * PERIODS).reshape(-1, PERIODS)
+            smooth = gaussian_filter1d(seen.astype(np.float32), 0.8) + SEASON_PRIOR / PERIODS
+            seasons = smooth / (counts[:, None] + SEASON_PRIOR)
         return cls(
             of_items=np.column_stack(of_items).astype(np.float32),
             of_users=facts[:, :PLAIN_FACTS].toarray(),
@@ -87,6 +99,8 @@ class Profiles:
             usual_content=counts @ content / len(rows),
             facts=facts,
             appeal=(excess / (counts[:, None] + ITEM_PRIOR)).astype(np.float32),
+            edges=edges,
+            seasons=seasons,
         )
 
     def describe(self, own: Histories, items: np.ndarray) -> Features:
@@ -100,6 +114,12 @@ class Profiles:
         whole = np.column_stack(of_users)[:, :, None]
         found = {"item": theirs, "user": np.broadcast_to(whole, (*whole.shape[:2], items.shape[1]))}
         found["unusual"] = np.abs(theirs - usual[:, :, None])
+        if own.days is not None:
+            at = own.owner * PERIODS + np.searchsorted(self.edges, own.days)
+            shares = 1 / own.counts[own.owner], own.recency
+            spans = (np.bincount(at, s, len(own) * PERIODS).reshape(-1, PERIODS) for s in shares)
+            timely = [_graph.dots(span.astype(np.float32), items, self.seasons) for span in spans]
+            found["season"] = np.stack(timely, 1)
         if self.facts.shape[1]:
             facts = self.facts[own.users].toarray().astype(np.float32)
             found["appeal"] = _graph.dots(facts, items, self.appeal)[:, None]

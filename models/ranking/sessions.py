@@ -12,11 +12,11 @@ from ratecraft.models.ranking._matrices import one_hot
 from ratecraft.models.ranking.histories import Histories
 
 RANK, STEP, DECAY = 64, 0.07, 0.11
-EPOCHS, FEWEST_EPOCHS, MOST_STEPS = 20, 4, 6_000_000
+EPOCHS, FEWEST_EPOCHS, MOST_STEPS = 20, 4, 7_000_000
 REACH = 10  # neighbours on each side of a slot
 FADE = 0.8  # for each step away from it
 OTHER_SESSION = 0.2  # the weight of a neighbour that is over an hour away
-CONTEXT_WEIGHT = 3.0
+CONTEXT_WEIGHT = 4.0
 PERIODS = 30
 MOST_SLOTS = 64  # per user, when scoring
 RUN = 8  # slots of one user that are trained in a row
@@ -34,6 +34,12 @@ class Sessions:
     inputs: np.ndarray
     outputs: np.ndarray
     biases: np.ndarray
+
+    @classmethod
+    def several(cls, everyone: Histories, rng: np.random.Generator, most: int) -> "tuple[Sessions, ...]":
+        """As many fits as small data can afford. Their mean is less noisy than one of them."""
+        count = np.clip(MOST_STEPS // (EPOCHS * len(everyone.items)), 1, most)
+        return tuple(cls.learn(everyone, rng) for _ in range(count))
 
     @classmethod
     def learn(cls, everyone: Histories, rng: np.random.Generator) -> "Sessions":

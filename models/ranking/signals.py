@@ -12,6 +12,7 @@ from ratecraft.models.ranking.base import favourites
 from ratecraft.models.ranking.graph import Features, Graph
 from ratecraft.models.ranking.histories import Histories
 from ratecraft.models.ranking.profiles import RECENT_SHARES, Listed, Profiles
+from ratecraft.models.ranking.regressions import Regressions
 from ratecraft.models.ranking.sessions import Sessions
 
 # Each source's weight in the choice of candidates, after scaling its best item to 1.
@@ -28,25 +29,28 @@ class Signals:
     histories: Histories
     graph: Graph
     profiles: Profiles
-    sessions: Sessions | None
+    regressions: Regressions | None
+    sessions: tuple[Sessions, ...]
     listed: tuple[Listed, ...]
     favourites: np.ndarray
     likes: np.ndarray
     trending: sparse.csr_array
 
     @classmethod
-    def learn(cls, feedback: Feedback, rank: int, seed: int) -> "Signals":
+    def learn(cls, feedback: Feedback, rank: int, seed: int, session_fits: int = 1) -> "Signals":
         rng, everyone, days = np.random.default_rng(seed), Histories.of(feedback), feedback.rows.time
         graph = Graph.learn(everyone, rank, rng)
         recent = np.zeros(feedback.rows.n_items, np.float32)
         if days is not None:
             recent = feedback.total("item", days >= np.quantile(days, 1 - RECENT_SHARES[0]))
             recent[np.argsort(-recent, kind="stable")[MOST_TRENDING:]] = 0
+        in_sessions = rank and days is not None
         return cls(
             histories=Histories.of(feedback),
             graph=graph,
             profiles=Profiles.learn(feedback, graph),
-            sessions=Sessions.learn(everyone, rng) if rank and days is not None else None,
+            regressions=Regressions.learn(everyone, graph.axes) if graph.axes.size else None,
+            sessions=Sessions.several(everyone, rng, session_fits) if in_sessions else (),
             listed=tuple(Listed.learn(table, feedback) for table in feedback.pair_facts),
             favourites=favourites(feedback),
             likes=feedback.total("item", feedback.liked),
@@ -81,7 +85,9 @@ class Signals:
         found |= self.graph.describe(own, items) | self.profiles.describe(own, items)
         found |= {f"listed {n}": table.describe(own, items) for n, table in enumerate(self.listed)}
         if self.sessions:
-            found["sessions"] = self.sessions.describe(own, items)
+            found["sessions"] = np.mean([each.describe(own, items) for each in self.sessions], 0)
+        if self.regressions:
+            found["regressions"] = self.regressions.describe(own, items)
         return found
 
     def _merged(self, sources: list[Top], own: Histories, count: int) -> Top:

@@ -24,6 +24,7 @@ PAIRS_OVER_FOLDS = 1_300_000  # large data uses fewer folds
 BLOCK, LISTS_IN_BATCH, SCALE_USERS = 128, 32, 512
 SURE_PLACES = 16  # a miss further down a shortlist is learned from with a falling chance
 FEWEST_NEW_USERS = 200
+SESSION_FITS = 4  # on all pairs; a fold makes do with one
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ class Stacked(Ranker):
 
     Each fold learns the :class:`Signals` without its pairs, and a candidate is a hit if the fold
     holds a like for it. Folds are used until ``lists`` shortlists have been drawn. A ``rank`` of 0
-    leaves out the singular vectors and the session model.
+    leaves out the singular vectors, EASE and the session model.
     """
 
     candidates: Count = 200
@@ -108,7 +109,7 @@ class Stacked(Ranker):
         members = range(self.members if batches else 0)
         networks = tuple(listwise.train(batches, self.epochs, rng) for _ in members)
         del batches
-        signals = Signals.learn(feedback, self.rank, self.seed)
+        signals = Signals.learn(feedback, self.rank, self.seed, SESSION_FITS)
         self.state_ = Recommender(signals, count, scale, networks, new >= FEWEST_NEW_USERS)
 
     def recommend(self, users: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

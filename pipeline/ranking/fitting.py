@@ -1,4 +1,4 @@
-"""The rankers of the track, and fitting them through the workers and the cache."""
+"""Fitting rankers, and drawing the final lists, through the workers and the cache."""
 
 from dataclasses import dataclass, replace
 
@@ -6,21 +6,17 @@ import numpy as np
 from sklearn.base import clone
 
 from ratecraft.features.digest import digest
-from ratecraft.features.history.feedback import Catalogue, Feedback, gather
+from ratecraft.features.history.feedback import Feedback
 from ratecraft.models.ranking.base import Ranker
-from ratecraft.models.ranking.ease import Ease
-from ratecraft.models.ranking.neighbours import MostLiked, Neighbours
-from ratecraft.models.ranking.pairwise import FOR_LISTS, PairwiseSVD, RankSVM
-from ratecraft.models.ranking.stacked import Stacked
-from ratecraft.pipeline.competition.competition import Competition
+from ratecraft.models.ranking.stacked import Recommender, Stacked
 from ratecraft.pipeline.execution.tasks import Task
 from ratecraft.pipeline.execution.workers import Workers
+from ratecraft.pipeline.ranking import rankers
 from ratecraft.pipeline.store import code
-from ratecraft.pipeline.validation import folds
 
-FINAL = "final"
-FOLDS = 5
 WIDE_CATALOGUE, MOST_WIDE_JOBS = 50_000, 2  # bounds memory on a machine with many cores
+USERS_IN_TASK = 2048
+EVERYTHING = "all"
 
 
 @dataclass(frozen=True)
@@ -48,53 +44,52 @@ class Ranked:
     ordering: np.ndarray | None
 
 
-def final(seed: int) -> Ranker:
-    return Stacked(seed=seed)
+@dataclass(frozen=True)
+class Fitted:
+    """The final ranker with its lists for every user code, and the answers to the requests."""
+
+    recommender: Recommender
+    lists: Ranked
+    answers: dict[str, Ranked]
 
 
-def compared(seed: int) -> dict[str, Ranker]:
-    """The paper's model, its baselines and EASE. Each serves both tasks."""
-    return {
-        "pairwise_svd": PairwiseSVD(seed=seed),
-        "pairwise_svd_svm": RankSVM(PairwiseSVD(), seed=seed),
-        "pairwise_unrated_svm": RankSVM(PairwiseSVD().set_params(**FOR_LISTS), seed=seed),
-        "user_cf_sum": Neighbours("user", "sum"),
-        "item_cf_sum": Neighbours("item", "sum"),
-        "user_cf_mean": Neighbours("user", "mean"),
-        "item_cf_mean": Neighbours("item", "mean"),
-        "ease": Ease(),
-        "most_liked": MostLiked(),
-    }
+def run(
+    final: Stacked,
+    length: int,
+    requests: list[Request],
+    sources: dict[str, Feedback],
+    workers: Workers,
+) -> Fitted:
+    """``final`` learns from the source ``EVERYTHING``."""
+    ours = code.of(__name__, rankers.__name__)
+    source_keys = {name: digest(feedback, ours) for name, feedback in sources.items()}
 
+    def entry(name: str, model: Ranker, source: str, *asked: object) -> str:
+        settings = {key: v for key, v in model.get_params().items() if not isinstance(v, Ranker)}
+        return f"ranking/{name}-{digest(source_keys[source], type(model).__name__, settings, asked)}"
 
-def prepare(
-    competition: Competition,
-    catalogue: Catalogue,
-    threshold: float,
-    seed: int,
-    kept: np.ndarray | slice = slice(None),
-) -> Feedback:
-    """The ``kept`` training rows with their folds. The test file has no say in either."""
-    feedback = gather(competition.data, catalogue, threshold, kept)
-    scheme = "time" if competition.validation.scheme == "time" else "random"
-    count = int(np.clip(len(feedback), 2, FOLDS))
-    divided = folds.make(feedback.rows, feedback.rows[:0], scheme, count, seed)
-    return replace(feedback, hidden=divided.hidden)
+    fitted = entry(rankers.FINAL, final, EVERYTHING)
+    tasks = [Task(rankers.FINAL, fitted, fit_final, (final,), 10)]
+    for each in requests:
+        name = entry(each.name, each.model, each.source, each.users, each.length, each.pairs)
+        tasks.append(Task(each.name, name, fit, (each,), 10 if each.model is final else 1))
+    fitting = workers
+    if sources[EVERYTHING].rows.n_items > WIDE_CATALOGUE:
+        fitting = replace(workers, jobs=min(workers.jobs, MOST_WIDE_JOBS))
+    results = fitting.run(tasks, sources)
+    recommender, *answers = (results[task.entry] for task in tasks)
 
-
-def run(requests: list[Request], sources: dict[str, Feedback], workers: Workers) -> list[Ranked]:
-    source_keys = {name: digest(feedback) for name, feedback in sources.items()}
-    tasks = []
-    for request in requests:
-        model = request.model
-        asked = request.users, request.length, request.pairs
-        key = digest(source_keys[request.source], code.of(__name__), model.get_params(), asked)
-        cost = 10 if isinstance(model, Stacked) else 1
-        tasks.append(Task(request.name, f"ranking/{request.name}-{key}", fit, (request,), cost))
-    if any(feedback.rows.n_items > WIDE_CATALOGUE for feedback in sources.values()):
-        workers = replace(workers, jobs=min(workers.jobs, MOST_WIDE_JOBS))
-    results = workers.run(tasks, sources)
-    return [results[task.entry] for task in tasks]
+    users = np.arange(sources[EVERYTHING].rows.n_users)
+    tasks = [
+        Task("lists", f"ranking/lists-{digest(fitted, part, length)}", draw, (part, length))
+        for part in np.split(users, range(USERS_IN_TASK, len(users), USERS_IN_TASK))
+    ]
+    results = workers.run(tasks, recommender)
+    items, scores = map(np.vstack, zip(*(results[task.entry] for task in tasks), strict=True))
+    names = (request.name for request in requests)
+    return Fitted(
+        recommender, Ranked(users, items, scores, None), dict(zip(names, answers, strict=True))
+    )
 
 
 def fit(sources: dict[str, Feedback], request: Request) -> Ranked:
@@ -102,3 +97,12 @@ def fit(sources: dict[str, Feedback], request: Request) -> Ranked:
     ordering = None if request.pairs is None else model.predict(*request.pairs)
     items, scores = model.recommend(request.users, request.length)
     return Ranked(request.users, items, scores, ordering)
+
+
+def fit_final(sources: dict[str, Feedback], model: Stacked) -> Recommender:
+    return clone(model).fit(sources[EVERYTHING]).state_
+
+
+def draw(recommender: Recommender, users: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
+    items, scores = recommender.recommend(recommender.signals.histories[users], length)
+    return items, scores

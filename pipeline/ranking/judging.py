@@ -56,31 +56,42 @@ class Judge:
     def users(self) -> int:
         return self.rows["user"].nunique()
 
-    def scores(self, ranked: Ranked, ordering: np.ndarray, top: int) -> dict[str, float]:
-        """A row of the ranking table, at a length of 10 and of ``top``."""
-        taus = self._taus(ordering, slice(None))
-        row, (lists, hits, relevant) = {"kendall_tau": metrics.mean(taus)}, self._hits(ranked)
+    def tables(self, ranked: dict[str, Ranked], top: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Each model's scores, and its curves."""
+        rows = [{"model": name} | self.scores(own, top) for name, own in ranked.items()]
+        curves = [
+            (metric, name, length, value)
+            for name, own in ranked.items()
+            for metric, length, value in self.curves(own)
+        ]
+        columns = ["metric", "model", "length", "value"]
+        return pd.DataFrame(rows).set_index("model"), pd.DataFrame(curves, columns=columns)
+
+    def scores(self, ranked: Ranked, top: int) -> dict[str, float]:
+        """A row of the ranking table, at a length of 10 and of ``top``. Tau needs an ordering."""
+        row, counts, (lists, hits, relevant) = {}, {}, self._hits(ranked)
+        if ranked.ordering is not None:
+            taus = self._taus(ranked.ordering, slice(None))
+            row["kendall_tau"] = metrics.mean(taus)
+            counts = {"users_ordered": len(taus), "users_not_ordered": self.users - len(taus)}
         for length in dict.fromkeys([CUTOFF, top]):
             for name, values in metrics.list_metrics(hits[:, :length], relevant, length).items():
                 row[f"{name}@{length}"] = metrics.mean(values)
             shown = metrics.coverage(lists[:, :length], len(self.catalogue.items))
             row[f"coverage@{length}"] = shown if len(lists) else np.nan
-        return row | {
-            "users_ordered": len(taus),
-            "users_not_ordered": self.users - len(taus),
-            "users_listed": len(lists),
-            "users_not_listed": self.users - len(lists),
-        }
+        counts |= {"users_listed": len(lists), "users_not_listed": self.users - len(lists)}
+        return row | counts
 
-    def curves(self, ranked: Ranked, ordering: np.ndarray) -> list[tuple[str, int, float]]:
+    def curves(self, ranked: Ranked) -> list[tuple[str, int, float]]:
         """The paper's three experiments: a metric, a list length and a value."""
         _, hits, relevant = self._hits(ranked)
         points = []
         for length in LIST_LENGTHS:
             found = metrics.list_metrics(hits[:, :length], relevant, length)
             points += [(name, length, metrics.mean(found[name])) for name in ("mrr", "map")]
-        for length, sample in self._samples.items():
-            points.append(("kendall_tau", length, metrics.mean(self._taus(ordering, sample))))
+        if (ordering := ranked.ordering) is not None:
+            for length, sample in self._samples.items():
+                points.append(("kendall_tau", length, metrics.mean(self._taus(ordering, sample))))
         return points
 
     @cached_property

@@ -1,5 +1,7 @@
 """The files of the ranking track, and its table in the terminal."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 
@@ -7,25 +9,54 @@ from ratecraft.features.history.feedback import Catalogue
 from ratecraft.features.tables import TEXT
 from ratecraft.pipeline import wording
 from ratecraft.pipeline.competition.competition import Competition
+from ratecraft.pipeline.competition.wanted import Wanted
 from ratecraft.pipeline.ranking.fitting import Ranked
 
 
-def recommendations(
-    competition: Competition, catalogue: Catalogue, ranked: Ranked, top: int
-) -> pd.DataFrame:
-    """Every known user's list, and then the new user's list for those only in the test file."""
+@dataclass(frozen=True)
+class Names:
+    """For each item code, its id as it was typed, and its title where the data has titles."""
+
+    items: pd.Index
+    titles: pd.Index | None
+
+    @classmethod
+    def of(cls, competition: Competition, catalogue: Catalogue) -> "Names":
+        titles = pd.Series([competition.titles.get(item, "") for item in catalogue.items], dtype=TEXT)
+        shown = pd.Index(wording.as_text(titles)) if competition.titles else None
+        return cls(competition.as_typed("item", catalogue.items), shown)
+
+    def table(self, items: np.ndarray, scores: np.ndarray, users: pd.Index | None) -> pd.DataFrame:
+        """A row per recommendation."""
+        real = items >= 0
+        position, place = real.nonzero()
+        columns = {} if users is None else {"user": users[position]}
+        columns |= {"item": self.items[items[real]], "rank": place + 1}
+        columns["score"] = scores[real].astype(float).round(6)
+        return pd.DataFrame(columns | ({} if self.titles is None else {"title": self.titles[items[real]]}))
+
+
+def lists(
+    competition: Competition, catalogue: Catalogue, names: Names, ranked: Ranked, top: int
+) -> dict[str, bytes]:
+    """The files of lists, by name. Users who are met only where they are asked for come last."""
     asked = pd.Index(competition.data.test.roles["user"].astype(TEXT).unique())
-    users = catalogue.users.append(asked.difference(catalogue.users))
+    if (wanted := competition.wanted) is None:
+        users = asked if len(asked) else catalogue.users
+        wanted = Wanted(users, competition.as_typed("user", users), ("user", "items"))
+    users = catalogue.users.append(asked.union(wanted.users.unique()).difference(catalogue.users))
     codes = np.arange(len(users)).clip(0, len(catalogue.users))
-    lists = _lists(competition, catalogue, ranked, codes, top)
-    lists.insert(0, "user", competition.as_typed("user", users)[lists.index])
-    return lists
-
-
-def for_new_user(
-    competition: Competition, catalogue: Catalogue, ranked: Ranked, top: int
-) -> pd.DataFrame:
-    return _lists(competition, catalogue, ranked, np.array([len(catalogue.users)]), top)
+    items, scores = ranked.items[:, :top], ranked.scores[:, :top]
+    typed = competition.as_typed("user", users)
+    files = {
+        "recommendations": to_csv(names.table(items[codes], scores[codes], typed)),
+        "recommendations.new_user": to_csv(names.table(items[-1:], scores[-1:], None)),
+    }
+    if not names.items.str.contains(r"\s").any():
+        cells = np.append(names.items.to_numpy(object), "")
+        rows = cells[items[catalogue.users.get_indexer(wanted.users)]].tolist()
+        files["list_submission"] = wanted.render(" ".join(row).rstrip() for row in rows)
+    return files
 
 
 def ordering(competition: Competition, scores: np.ndarray) -> pd.DataFrame:
@@ -34,28 +65,14 @@ def ordering(competition: Competition, scores: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame(ids | {"score": scores})
 
 
-def show(scores: pd.DataFrame) -> None:
-    shown = scores.filter(regex="^kendall_tau$|@10$")
+def to_csv(table: pd.DataFrame) -> bytes:
+    return table.to_csv(index=False, lineterminator="\n").encode()
+
+
+def show(scores: pd.DataFrame, length: int) -> None:
+    shown = scores.filter(regex=f"^kendall_tau$|@{length}$")
     columns = {
-        name.replace("kendall_", ""): ["" if np.isnan(value) else f"{value:.4f}" for value in cells]
+        name.replace("kendall_", ""): list(map(wording.score, cells))
         for name, cells in shown.items()
     }
     wording.show({"model": list(scores.index)} | columns, left=("model",))
-
-
-def _lists(
-    competition: Competition, catalogue: Catalogue, ranked: Ranked, users: np.ndarray, top: int
-) -> pd.DataFrame:
-    """A row per recommendation, indexed by its position in ``users``."""
-    items, scores = ranked.items[users, :top], ranked.scores[users, :top]
-    real = items >= 0
-    position, place = real.nonzero()
-    columns = {
-        "item": competition.as_typed("item", catalogue.items)[items[real]],
-        "rank": place + 1,
-        "score": scores[real],
-    }
-    if competition.titles:
-        titles = pd.Series([competition.titles.get(item, "") for item in catalogue.items])
-        columns["title"] = wording.as_text(titles).array[items[real]]
-    return pd.DataFrame(columns, index=position)
