@@ -4,7 +4,7 @@ PYTHON ?= python3
 OUT ?= .
 
 # Values reach commands through the environment, unexpanded, so any text is safe in them.
-SETTINGS := DATA OUT PRESET METRIC JOBS SEED SPLIT SCHEDULER FEATURES ROWS TO TOP MINUTES SECTIONS
+SETTINGS := DATA OUT PRESET METRIC JOBS SEED SPLIT SCHEDULER FEATURES ROWS TO TOP USERS HISTORY MINUTES SECTIONS
 $(foreach name,$(SETTINGS),$(eval export ARG_$(name) := $$(value $(name))))
 unexport $(SETTINGS)
 MAKEOVERRIDES :=
@@ -23,7 +23,7 @@ SOURCE := -- $(call given,DATA)
 comma := ,
 WANTED := $(subst $(comma), ,$(EXTRAS)) $(if $(ARG_SCHEDULER),cluster)
 STAGES := features train blend postprocess submission report
-OTHERS := leaderboard rank tune predict emi movielens bench
+OTHERS := leaderboard rank tune predict recommend emi movielens bench
 
 .DEFAULT_GOAL := report
 .NOTPARALLEL:
@@ -50,6 +50,10 @@ leaderboard: setup ## Compare the entries of all runs so far
 
 rank: setup ## Run the ranking track; TOP is the length of the lists
 	@$(RATECRAFT) rank $(RUN) $(call option,top,TOP) $(SOURCE)
+
+recommend: setup ## Print lists for USERS, or for the new users in the file HISTORY
+	@set -f; $(RATECRAFT) recommend $(FOLDER) $(call option,top,TOP) $(call option,history,HISTORY) \
+		-- $$ARG_USERS
 
 tune: setup .venv/with-tune ## Search for better settings for MINUTES, and write a preset
 	@$(RATECRAFT) tune $(RUN) $(call option,minutes,MINUTES) $(call option,to,TO) $(SOURCE)

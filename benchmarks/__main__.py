@@ -9,6 +9,7 @@ import typer
 from benchmarks import (
     ablation,
     accuracy,
+    clicks,
     expected,
     growth,
     kills,
@@ -29,6 +30,7 @@ SECTIONS = {
     "metrics": metrics.metrics,
     "ablation": ablation.ablation,
     **ranking.SECTIONS,
+    **clicks.SECTIONS,
     "growth": growth.growth,
     "sweep": sweep.sweep,
     "install": sweep.install,

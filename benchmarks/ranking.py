@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks import datasets, measure, peers, synthetic
 from benchmarks.bench import Bench, Row
 from benchmarks.datasets import Split
-from ratecraft.features.history.feedback import Catalogue, gather
+from ratecraft.features.history.feedback import Catalogue, Units, gather
 from ratecraft.models.ranking.pairs import Pairs
 from ratecraft.models.ranking.pairwise import PairwiseSVD
 from ratecraft.pipeline.datasets import loading
@@ -42,7 +42,7 @@ def _speeds(source: Path, split: str | None, epochs: int) -> dict[str, float]:
     from implicit.cpu.bpr import BayesianPersonalizedRanking
 
     data = loading.load(source, split).data
-    feedback = gather(data, Catalogue.learn(data), RELEVANT)
+    feedback = gather(data, Catalogue.learn(data), Units.learn(data, RELEVANT))
     matrix, draws = sparse.csr_matrix(feedback.matrix()), epochs * len(feedback)
     peer = BayesianPersonalizedRanking(RANK, iterations=epochs, num_threads=1, random_state=0)
 
@@ -71,7 +71,7 @@ def ranking(bench: Bench) -> Iterator[Row]:
         split = datasets.movielens(archive, name)
         myfm = measure.isolated(peers.myfm_movielens, split, bench.iterations(512))[0]
         with bench.scratch() as out:
-            options = "--split", name, "--preset", *bench.presets("fast"), "--jobs", bench.jobs
+            options = "--split", name, "--preset", *bench.presets("ranking"), "--jobs", bench.jobs
             cost = measure.command(measure.RATECRAFT, "rank", archive, "--out", out, *options)
             table = pd.read_csv(out / "reports" / "ranking.csv", index_col="model")[SCORES]
         found = {str(model): dict(row) for model, row in table.iterrows()}
@@ -119,7 +119,7 @@ def catalogue(bench: Bench) -> Iterator[Row]:
     users, items = (200, 2_000) if bench.quick else (10_000, 100_000)
     with bench.scratch() as folder:
         data = write_wide(folder / "data", users, items)
-        options = "--out", folder / "out", "--preset", *bench.presets("fast")
+        options = "--out", folder / "out", "--preset", *bench.presets("ranking")
         cost = measure.command(measure.RATECRAFT, "rank", data, *options, "--jobs", bench.jobs)
     yield {"data": "synthetic", "users": users, "items": items} | cost._asdict()
 

@@ -1,6 +1,6 @@
 """``run``, ``rank`` and ``load``: the commands of those names, with DataFrames in and out."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,24 +10,27 @@ import pandas as pd
 
 from ratecraft import inputs
 from ratecraft.inputs import PathLike, TableLike
-from ratecraft.pipeline.commands import predict
+from ratecraft.pipeline.commands import predict, recommend
 from ratecraft.pipeline.commands import run as running
 from ratecraft.pipeline.errors import UserError, explained
+from ratecraft.pipeline.ranking import saved as saved_ranker
 from ratecraft.pipeline.ranking import track
 from ratecraft.pipeline.saved import run as saved
 from ratecraft.pipeline.settings import preset as presets
 from ratecraft.pipeline.settings.options import Options
 from ratecraft.pipeline.stages import out_of_fold
-from ratecraft.pipeline.store.outputs import REPORT
+from ratecraft.pipeline.store.outputs import RANKER, REPORT
+from ratecraft.pipeline.terminal import say
 
 Features = PathLike | Sequence[Callable[..., Any]]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Saved:
-    """A run's models. They stay as they are, whatever is run later."""
+    """A run's models, a ranker, or both. They stay as they are, whatever is run later."""
 
-    _run: saved.SavedRun
+    _run: saved.SavedRun | None
+    _ranker: saved_ranker.SavedRanker | None
     _options: Options
 
     def predict(
@@ -36,11 +39,30 @@ class Saved:
         sides: Mapping[str, pd.DataFrame | PathLike] | None = None,
     ) -> pd.Series:
         """A prediction for each row, under its index. ``sides`` has further rows of side tables."""
+        if self._run is None:
+            raise UserError("There is only a ranker here. To predict ratings, use run first.")
         with _mistakes(), inputs.as_files({"rows to predict": rows, **(sides or {})}) as (_, paths):
             asked, *more = paths.values()
             found = predict.scored(self._run, asked, more, self._options)
         index = rows.index if isinstance(rows, pd.DataFrame) else None
         return pd.Series(found.final, index, name=self._run.schema.roles.rating)
+
+    def recommend(
+        self,
+        users: object = (),
+        history: pd.DataFrame | PathLike | None = None,
+        top: int | None = None,
+    ) -> pd.DataFrame:
+        """Lists for one user id or several; by default for those of ``history``, their new rows."""
+        if self._ranker is None:
+            raise UserError("There is no ranker here. To recommend items, use rank first.")
+        several = isinstance(users, Iterable) and not isinstance(users, str)
+        ids = list(map(str, users if several else [users]))  # type: ignore[arg-type]
+        tables = {} if history is None else {"history": history}
+        with _mistakes(), inputs.as_files(tables) as (_, paths):
+            found = recommend.served(self._ranker, ids, paths.get("history"), _length(top))
+        say(*recommend.remarks(found))
+        return _with_numbers(found.lists)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -62,14 +84,18 @@ class Run(Saved):
         return self.leaderboard.loc[:, :"verdict"].dropna(axis=1, how="all").round(4)
 
 
-@dataclass(frozen=True, eq=False)
-class Ranking:
-    """The files of the ranking track as DataFrames."""
+@dataclass(frozen=True, repr=False, eq=False)
+class Ranking(Saved):
+    """The files of the ranking track as DataFrames, or ``None`` for one that was not written."""
 
     scores: pd.DataFrame
     recommendations: pd.DataFrame
-    ordering: pd.DataFrame
+    submission: pd.DataFrame | None
+    ordering: pd.DataFrame | None
     report: Path
+
+    def __repr__(self) -> str:
+        return self.scores.filter(regex="^model$|tau|@").round(4).to_string(index=False)
 
 
 def run(
@@ -96,7 +122,7 @@ def run(
             submission.columns = pd.Index(form.columns)
         board = pd.read_csv(out / "reports" / "leaderboard.csv")
         folds = _with_numbers(out_of_fold.table(results))
-        return Run(saved.load(out), asked, board, folds, submission, out / REPORT)
+        return Run(saved.load(out), None, asked, board, folds, submission, out / REPORT)
 
 
 def rank(
@@ -105,27 +131,37 @@ def rank(
     train: TableLike | None = None,
     test: TableLike | bool | None = None,
     sides: Mapping[str, TableLike] | None = None,
-    top: int = 10,
+    top: int | None = None,
     relevant: float | None = None,
     **options: Any,
 ) -> Ranking:
     """Recommend ``top`` items to every user, and order the test pairs. The rest is as in run."""
-    with _asked(data, train, test, sides, {"preset": "fast"} | options) as asked:
-        if not isinstance(top, int) or top < 1:
-            raise UserError(f"top must be a whole number from 1 up, not {top!r}.")
-        scores = track.run(asked, top, relevant)
-        folder = asked.out / "submissions"
-        lists, ordering = (_read(folder / name) for name in ("recommendations.csv", "ordering.csv"))
-        return Ranking(scores.reset_index(), lists, ordering, asked.out / REPORT)
+    with _asked(data, train, test, sides, {"preset": presets.FOR_RANKING} | options) as asked:
+        scores, submission = track.run(asked, _length(top), relevant)
+        ranker, folder = saved_ranker.load(asked.out), asked.out / "submissions"
+        if submission is not None:
+            submission = _with_numbers(submission.iloc[:, :1].copy()).join(submission.iloc[:, 1])
+        lists, report = _read(folder / "recommendations.csv"), asked.out / REPORT
+        ordering = _read(folder / "ordering.csv") if ranker.schema.train.rated else None
+        scores = scores.reset_index()
+        return Ranking(None, ranker, asked, scores, lists, submission, ordering, report)
 
 
 def load(
     out: PathLike, *, preset: PathLike | None = None, features: Features | None = None
 ) -> Saved:
-    """The run saved under ``out``. Name any ``preset`` and ``features`` of your own."""
+    """The run and ranker saved under ``out``. Name any ``preset`` and ``features`` of your own."""
     with _mistakes():
         options = _options({"out": out, "preset": preset or "", "features": features})
-        return Saved(saved.load(options.out), options)
+        ranker = saved_ranker.load(options.out) if (options.out / RANKER).exists() else None
+        ranks_only = ranker and not (options.out / saved.PATH).exists()
+        return Saved(None if ranks_only else saved.load(options.out), ranker, options)
+
+
+def _length(top: int | None) -> int | None:
+    if top is not None and not (isinstance(top, int) and top >= 1):
+        raise UserError(f"top must be a whole number from 1 up, not {top!r}.")
+    return top
 
 
 @contextmanager

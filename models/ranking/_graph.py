@@ -1,6 +1,6 @@
 """Loops that relate each of a user's candidates to that user's own items, and to other users.
 
-Each fills ``out[user, feature, candidate]``. A candidate of -1 is the last item, which has no pairs.
+Each fills ``out[user, feature, candidate]``. A candidate of -1 is the last item, of no pairs.
 """
 
 import numpy as np

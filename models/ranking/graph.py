@@ -13,7 +13,7 @@ from ratecraft.models.ranking import _graph
 from ratecraft.models.ranking._matrices import Top, largest, nearest, one_hot, parts
 from ratecraft.models.ranking.histories import Histories
 
-LONGEST_ROW = 600  # a walk passes through a sample of any more users of an item, or items of a user
+LONGEST_ROW = 600  # walks take a sample of any more users of an item, or items of a user
 PEERS, LINKS, NEAR_LINKS = 200, 150, 50
 REACH, FADE, OTHER_DAY = 10, 0.8, 0.3  # of links between items that follow each other in time
 ROUNDS, PRODUCTS = 3, 3  # of the subspace iteration
@@ -49,7 +49,9 @@ class Graph:
         strength = everyone.strengths.data
         walked = everyone.matrix(strength * light[user] ** 0.8 * rarity[item])
         baskets = everyone.matrix(strength * light[user] ** 0.5 * rarity[item] ** (2 * POWER))
-        links = {"alike": nearest(walked.T.tocsr(), _sampled(walked, rng), np.arange(n_items), LINKS)}
+        links = {
+            "alike": nearest(walked.T.tocsr(), _sampled(walked, rng), np.arange(n_items), LINKS)
+        }
         if everyone.days is not None:
             links |= _in_time(everyone, rarity)
         leaving, reaching = (sparse.diags_array(rarity**p, format="csr") for p in (0.2, -0.4))

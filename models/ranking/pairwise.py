@@ -1,7 +1,7 @@
 """Pairwise-SVD, and Rank-SVM on its outputs (Zhou, Dai and Wu, 2016)."""
 
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from sklearn.base import clone
@@ -18,7 +18,6 @@ MOST_DRAWS = 15_000_000  # unless that is under FEWEST_EPOCHS
 FEWEST_EPOCHS = 20
 RATINGS_OVER_FOLDS = 500_000
 FIRST_SPREAD = 0.1
-FOR_LISTS = {"unrated": 1.0, "rank": 64, "epochs": 120, "decay": 0.015, "prior": 0.3}
 _SOLVER = threading.Lock()  # liblinear has one random state for the whole process
 
 
@@ -83,7 +82,7 @@ class RankSVM(FactorRanker):
     is the mean of the folds' scores. Large data uses fewer folds.
     """
 
-    factors: PairwiseSVD
+    factors: PairwiseSVD = field(default_factory=PairwiseSVD)
     pairs: Count = 30_000
     cost: Amount = 0.1
     seed: int = 0

@@ -1,4 +1,4 @@
-"""EASE over the whole catalogue: each item regressed on the others of its block of related items."""
+"""EASE over the whole catalogue: each item regressed on a block of related items."""
 
 from dataclasses import dataclass
 

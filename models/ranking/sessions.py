@@ -36,7 +36,9 @@ class Sessions:
     biases: np.ndarray
 
     @classmethod
-    def several(cls, everyone: Histories, rng: np.random.Generator, most: int) -> "tuple[Sessions, ...]":
+    def several(
+        cls, everyone: Histories, rng: np.random.Generator, most: int
+    ) -> "tuple[Sessions, ...]":
         """As many fits as small data can afford. Their mean is less noisy than one of them."""
         count = np.clip(MOST_STEPS // (EPOCHS * len(everyone.items)), 1, most)
         return tuple(cls.learn(everyone, rng) for _ in range(count))

@@ -38,7 +38,11 @@ class Signals:
 
     @classmethod
     def learn(cls, feedback: Feedback, rank: int, seed: int, session_fits: int = 1) -> "Signals":
-        rng, everyone, days = np.random.default_rng(seed), Histories.of(feedback), feedback.rows.time
+        rng, everyone, days = (
+            np.random.default_rng(seed),
+            Histories.of(feedback),
+            feedback.rows.time,
+        )
         graph = Graph.learn(everyone, rank, rng)
         recent = np.zeros(feedback.rows.n_items, np.float32)
         if days is not None:

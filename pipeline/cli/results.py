@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ratecraft.pipeline.cli.arguments import Features, Metric, Out, share, with_home
+from ratecraft.pipeline.cli.arguments import Features, Out, share, with_home
 from ratecraft.pipeline.settings.options import Options
 from ratecraft.pipeline.terminal import say
 
@@ -44,6 +44,28 @@ def predict(
 
 
 @app.command()
+def recommend(
+    users: Annotated[
+        list[str] | None, typer.Argument(help="User ids. Default: all those of --history.")
+    ] = None,
+    history: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="New users' rows, like the training file's.", callback=with_home
+        ),
+    ] = None,
+    top: Annotated[
+        int | None, typer.Option(min=1, help="The length of each list. Default: as in the run.")
+    ] = None,
+    out: Out = Path(),
+) -> None:
+    """Print lists for known and new users, from the ranker that rank saved."""
+    from ratecraft.pipeline.commands.recommend import recommend
+
+    recommend(users or [], history, top, out)
+
+
+@app.command()
 def leaderboard(out: Out = Path()) -> None:
     """Rank the entries of all runs so far, and tell real gains from noise."""
     from ratecraft.pipeline.commands.leaderboard import show_history
@@ -67,8 +89,13 @@ def note(
 @app.command()
 def score(
     submissions: Annotated[list[Path], typer.Argument(help="Submission files, from any tool.")],
-    solution: Annotated[Path, typer.Option(help="The true ratings.")],
-    metric: Metric = None,
+    solution: Annotated[Path, typer.Option(help="The true ratings, or each user's items.")],
+    metric: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="As for run; for lists, map@N, ndcg@N or recall@N. Default: rmse."
+        ),
+    ] = None,
 ) -> None:
     """Check submission files, and rank them by public and private score."""
     from ratecraft.pipeline.commands.score import score

@@ -50,7 +50,10 @@ def rank(
     out: Out = Path(),
     split: Split = None,
     metric: Metric = None,
-    top: Annotated[int, typer.Option(min=1, help="The length of each user's list.")] = 10,
+    top: Annotated[
+        int | None,
+        typer.Option(min=1, help="The length of each list. Default: the sample's, or else 10."),
+    ] = None,
     relevant: Annotated[
         float | None,
         typer.Option(
@@ -58,13 +61,16 @@ def rank(
             help="The lowest rating that is relevant. Default: three quarters up the scale.",
         ),
     ] = None,
-    preset: Preset = "fast",
+    preset: Annotated[
+        str,
+        typer.Option(help="ranking, quick, any other preset, or a TOML file.", callback=with_home),
+    ] = "ranking",
     jobs: Jobs = None,
     seed: Seed = 0,
     scheduler: Scheduler = None,
     features: Features = None,
 ) -> None:
-    """Recommend items to every user, and order the test file's pairs."""
+    """Recommend items to every user, from ratings, counts or pairs alone."""
     from ratecraft.pipeline.ranking import track
 
     track.run(

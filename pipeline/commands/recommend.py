@@ -41,4 +41,4 @@ def remarks(found: saved.Served) -> Iterator[str]:
         yield f"Rows of the history with an unknown item, left out: {found.unknown_items:,}."
     if strangers := found.strangers:
         more = f" and {len(strangers) - 1:,} more" * (len(strangers) > 1)
-        yield f"Nothing is known of user {strangers[0]!r}{more}, so the list for new users is given."
+        yield f"Nothing is known of user {strangers[0]!r}{more}, so the new user's list is given."

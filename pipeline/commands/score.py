@@ -9,19 +9,19 @@ import pandas as pd
 
 from ratecraft.pipeline import wording
 from ratecraft.pipeline.competition.answers import answers
+from ratecraft.pipeline.competition.roles import named
 from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.evaluation import metrics
 from ratecraft.pipeline.evaluation.metrics import Metric
 from ratecraft.pipeline.evaluation.objective import MOST_LEVELS, Objective
+from ratecraft.pipeline.ranking.solution import PARTS, USAGE, ListMetric, ListSolution, usage_of
+from ratecraft.pipeline.reading.adjacency import has_lists
 from ratecraft.pipeline.reading.formats import read_table
 from ratecraft.pipeline.reading.ids import read_ids
 from ratecraft.pipeline.reading.names import ROLE_NAMES, likeliest
 from ratecraft.pipeline.reading.numbers import read_numbers
 from ratecraft.pipeline.reading.table import Table
 from ratecraft.pipeline.terminal import say
-
-USAGE = "Usage"
-PARTS = ("Public", "Private")
 
 
 @dataclass(frozen=True)
@@ -43,13 +43,16 @@ class Solution:
         if not columns or (not table.has_header and len(columns) > 3):
             raise UserError(f"{table.name}, line 1: a header that names the rating is needed.")
         target = (likeliest(ROLE_NAMES["rating"], columns) or columns)[-1]
+        if has_lists(table, target) or target in named(table, "item"):
+            raise UserError(
+                f"{table.name} has items, not ratings. Give --metric map@10, or ndcg or recall "
+                "at any length."
+            )
         ratings = read_numbers(table, target, allow_missing=True)
         parts = {metric.heading: ~np.isnan(ratings)}
         if usage:
-            cells = table.text(usage).str.capitalize()
-            unknown = ~cells.isin((*PARTS, "Ignored")).to_numpy()
-            table.reject(unknown, usage, "is not Public, Private or Ignored")
-            parts = {part: (cells == part).to_numpy() & ~np.isnan(ratings) for part in PARTS}
+            cells = usage_of(table, usage)
+            parts = {part: (cells == part) & ~np.isnan(ratings) for part in PARTS}
         parts = {part: rows for part, rows in parts.items() if rows.any()}
         if not parts:
             raise UserError(f"{table.name} has no rating to score against.")
@@ -98,11 +101,17 @@ class Solution:
 
 def score(submissions: Sequence[Path], solution_path: Path, metric_name: str) -> None:
     """Print the submissions, best first by the private part where there is one."""
-    metric = metrics.named(metric_name)
-    solution = Solution.read(solution_path, metric)
+    solution: Solution | ListSolution
+    if of_lists := ListMetric.named(metric_name):
+        solution = ListSolution.read(solution_path, of_lists)
+        heading, sign, unit = of_lists.heading, -1, "users"
+    else:
+        metric = metrics.named(metric_name)
+        solution = Solution.read(solution_path, metric)
+        heading, sign, unit = metric.heading, metric.sign, "rows"
     board = pd.DataFrame({str(path): solution.scores(path) for path in submissions}).T
-    board = board.sort_values(board.columns[-1], ascending=metric.sign > 0, kind="stable")
-    ranks = (metric.sign * board).rank(method="min", na_option="bottom").astype(int)
+    board = board.sort_values(board.columns[-1], ascending=sign > 0, kind="stable")
+    ranks = (sign * board).rank(method="min", na_option="bottom").astype(int)
     moves = ranks.iloc[:, 0] - ranks.iloc[:, -1]
     columns = {"#": list(map(str, ranks.iloc[:, -1])), "Submission": list(board.index)}
     columns |= {str(part): list(map(wording.score, board[part])) for part in board}
@@ -113,6 +122,6 @@ def score(submissions: Sequence[Path], solution_path: Path, metric_name: str) ->
         f"{rows.sum():,} {part.lower()}" if part in PARTS else f"{rows.sum():,}"
         for part, rows in solution.parts.items()
     )
-    skipped = len(solution.ratings) - sum(rows.sum() for rows in solution.parts.values())
-    end = f"; {skipped:,} rows are not scored." if skipped else "."
-    say(f"{metric.heading} over {counts} rows{end}")
+    skipped = (~np.any(list(solution.parts.values()), axis=0)).sum()
+    end = f"; {skipped:,} {unit} are not scored." if skipped else "."
+    say(f"{heading} over {counts} {unit}{end}")

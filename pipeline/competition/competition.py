@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ratecraft.features.tables import TEXT, Dataset, Ratings
-from ratecraft.pipeline.competition import notes, ratings, sample, sides
+from ratecraft.pipeline.competition import notes, ratings, sample, sides, wanted
 from ratecraft.pipeline.competition.alignment import check_test_ids
 from ratecraft.pipeline.competition.discovery import Listener, find_files
 from ratecraft.pipeline.competition.rating_files import RatingFiles, read_ratings
@@ -19,6 +19,7 @@ from ratecraft.pipeline.competition.schema import (
 from ratecraft.pipeline.competition.side_keys import Found, find_sides
 from ratecraft.pipeline.competition.source import Source, optional
 from ratecraft.pipeline.competition.submission import SubmissionForm, fill_form
+from ratecraft.pipeline.competition.wanted import Wanted
 from ratecraft.pipeline.reading import ids
 from ratecraft.pipeline.reading.table import Table
 from ratecraft.pipeline.settings.description import Validation, setting
@@ -46,6 +47,12 @@ class Competition:
     unreported: frozenset[str]  # columns that the report's effects leave out
     synthetic: bool = False
     noise_floor: float | None = None  # the RMSE of perfect knowledge, where it is known
+    wanted: Wanted | None = None  # the users who need lists, where a file names them
+
+    @property
+    def rated(self) -> bool:
+        """Otherwise the numbers in the rating's role are counts, and the test pairs are answers."""
+        return self.schema.train.rated
 
     def as_typed(self, role: str, ids: pd.Index | pd.Series) -> pd.Index:
         """The ids as the user's files have them."""
@@ -66,14 +73,15 @@ def read_competition(source: Source, split: str | None, tell: Listener = dict) -
     train, test, train_ids, test_ids = (rated.train, rated.test, rated.train_ids, rated.test_ids)
     folder = folder.written_like(train).written_like(test)
     source = replace(source, folder=folder)
-    roles = ratings.without_unknown_time(rated.roles, test)
+    has_ratings = rated.spec.rated
+    roles = ratings.without_unknown_time(rated.roles, test) if has_ratings else rated.roles
     spec, lacking = ratings.settle_columns(train, test, roles, rated.spec)
     tell(roles=roles, train=spec)
     train_rows = ratings.build_rows(train, train_ids, roles, spec, None)
     dated = ratings.is_dated(train_rows)
     lines = notes.training(train, train_rows.values, roles, spec, rated.scale)
-    lines += [f"  {remark}" for remark in remarks(rated.rating)]
-    lines += notes.lacking(lacking, test is not None)
+    lines += [f"  {remark}" for remark in remarks(rated.rating) if has_ratings]
+    lines += notes.lacking(lacking, test is not None) * has_ratings
 
     trained = {role: train_ids[role].drop_duplicates() for role in train_ids}
     known = {role: pd.concat([trained[role], test_ids[role]]).drop_duplicates() for role in trained}
@@ -89,22 +97,26 @@ def read_competition(source: Source, split: str | None, tell: Listener = dict) -
     side_tables = tuple(side.built for side in joined if len(side.built.ids))
 
     if test:
+        if roles.time and not test.find(roles.time):
+            test = ratings.with_blank(test, roles.time)
         test_rows = ratings.build_rows(test, test_ids, roles, spec, dated, train_rows.values)
         dated = ratings.is_dated(test_rows) if dated is None else dated
         cold = given.validation.scheme == "cold"
         check_test_ids(train, test, trained, test_ids, side_tables, roles, cold)
         answers = (files.test and files.test.answers) or test.name
         lines += notes.testing(
-            test, None if rated.test_ratings is None else answers, test_ids, train_ids
+            test, None if rated.test_ratings is None else answers, test_ids, train_ids, has_ratings
         )
     else:
         test_rows = Ratings(train_rows.roles.iloc[:0], train_rows.values.iloc[:0])
-        lines.append("No test file: the run validates and saves its models.")
+        lines += ["No test file: the run validates and saves its models."] * (not files.lists.names)
         if spec.matrix:
             lines.append(f"  To predict the empty cells, set {setting('test.file', spec.file)[0]}")
 
+    lists, said = wanted.read(folder, files.lists, train, trained["user"])
+    lines += said
     sample_table = form = sample_order = None
-    if test and files.sample:
+    if test and files.sample and has_ratings:
         with optional(files.sample.file):
             sample_table = ratings.asked_rows(folder.read(files.sample), roles)
             shape = sample.settle_sample(sample_table, test, submission, roles)
@@ -161,6 +173,7 @@ def read_competition(source: Source, split: str | None, tell: Listener = dict) -
         description_text=source.description_text,
         published_scores=dict(layout.published_scores),
         unreported=layout.unreported,
+        wanted=lists,
     )
 
 

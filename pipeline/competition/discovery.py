@@ -9,12 +9,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ratecraft.pipeline.competition import wanted
 from ratecraft.pipeline.competition.facts import NEARLY_ALL, Facts
 from ratecraft.pipeline.competition.roles import is_positional
 from ratecraft.pipeline.competition.side_keys import GIVES_AWAY, UNRATED_PAIRS
 from ratecraft.pipeline.competition.source import Source
 from ratecraft.pipeline.errors import UserError
-from ratecraft.pipeline.reading import parts
+from ratecraft.pipeline.reading import adjacency, parts
 from ratecraft.pipeline.reading.folder import UNREAD, Folder
 from ratecraft.pipeline.reading.ids import among, canonical
 from ratecraft.pipeline.reading.names import FILE_WORDS, ROLE_NAMES, likeliest
@@ -43,6 +44,7 @@ class Files:
     names: set[str]  # of these, and of the side tables that were described
     others: list[str]  # the remaining tables
     reasons: dict[str, str]  # why tables of pairs are not used
+    lists: wanted.ListFiles
 
 
 def find_files(source: Source, split: str | None, tell: Listener) -> Files:
@@ -83,6 +85,17 @@ def find_files(source: Source, split: str | None, tell: Listener) -> Files:
         ratings=train.ratings or _own_ratings(trained, free(tables)),
     )
 
+    lists = wanted.ListFiles()
+    if source.for_lists:
+        lists = wanted.find(trained, tables, train, test, sample)
+        tables = [each for each in tables if each.name not in lists.names]
+        test, sample = (
+            None if each and each.file in lists.names else each for each in (test, sample)
+        )
+    if trained.head and adjacency.REMARK in trained.head.remarks:
+        train = train.but(adjacency=True)
+        tables = [each.as_adjacency() if each.called("test") else each for each in tables]
+
     wants_sample = given.submission.columns is None or source.layout.follows_sample
     shown = Facts(folder, sample, given.roles, trained) if sample and sample.file else None
     if wants_sample and not shown and (shown := _named_sample(free(tables))):
@@ -95,6 +108,8 @@ def find_files(source: Source, split: str | None, tell: Listener) -> Files:
     if test and asked and asked.name != train.file:
         answers = test.answers or _answers(trained, asked, free(tables), bool(train.ratings))
         test = test.but(answers=answers, matrix=asked.matrix or test.matrix)
+        if train.adjacency and test.adjacency is None:
+            test = test.but(adjacency=asked.as_adjacency().spec.adjacency)
         if train.matrix and train.first_id is None and asked.ids and not asked.matrix:
             train = train.but(first_id=0 if (asked.pairs == "0").any(axis=None) else None)
     if wants_sample and asked and not shown and (shown := _unnamed_sample(asked, free(tables))):
@@ -107,9 +122,10 @@ def find_files(source: Source, split: str | None, tell: Listener) -> Files:
         test if test and asked else None,
         sample if shown else None,
         _item_first(trained, asked, rest),
-        set(taken()),
+        {*taken(), *lists.names},
         [each.name for each in rest],
         reasons,
+        lists,
     )
 
 

@@ -1,7 +1,7 @@
 """What can be said of a table before its part is known. Each fact is found when it is asked for."""
 
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -56,6 +56,11 @@ class Facts:
         with suppress(UserError):
             return self.folder.preview(self.spec) or None
         return None
+
+    def as_adjacency(self) -> "Facts":
+        """Beside such a training file, a headerless table is one too, however even its lines."""
+        bare = self.head and not self.head.has_header and self.head.spec.adjacency is None
+        return replace(self, spec=self.spec.but(adjacency=True)) if bare else self
 
     @cached_property
     def whole(self) -> Table:

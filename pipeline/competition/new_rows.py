@@ -18,8 +18,10 @@ from ratecraft.pipeline.competition.schema import Schema
 from ratecraft.pipeline.competition.sides import build_side, mended
 from ratecraft.pipeline.competition.submission import SubmissionForm, fill_form
 from ratecraft.pipeline.errors import UserError
+from ratecraft.pipeline.reading.adjacency import as_pairs
 from ratecraft.pipeline.reading.formats import read_table
 from ratecraft.pipeline.reading.names import KNOWN
+from ratecraft.pipeline.reading.numbers import read_numbers
 from ratecraft.pipeline.reading.sources import single_file
 from ratecraft.pipeline.reading.table import Table
 from ratecraft.pipeline.reading.text import CODE_PAGES
@@ -34,7 +36,7 @@ def read_rows(path: Path, schema: Schema) -> tuple[Ratings, SubmissionForm]:
     table = align(ratings.require_rows(table, False), roles, spec.columns)
     table = ratings.with_ids(ratings.asked_rows(table, roles), roles)
     if roles.time and not schema.test and not table.find(roles.time):
-        table = table.with_columns({roles.time: pd.Series([""] * len(table))})  # not yet known
+        table = ratings.with_blank(table, roles.time)  # not yet known
     ids = ratings.id_columns(table, roles)
     _check_digits(table, ids, roles.columns(), schema)
     form = fill_form(table, schema.submission, roles)
@@ -43,6 +45,25 @@ def read_rows(path: Path, schema: Schema) -> tuple[Ratings, SubmissionForm]:
         order = np.array(sample.rows)
         form = replace(form, ids=form.ids.iloc[order].reset_index(drop=True), order=order)
     return ratings.build_rows(table, ids, roles, spec, schema.dated), form
+
+
+def read_history(path: Path, schema: Schema, scale: tuple[float, float]) -> pd.DataFrame:
+    """More rows like the training rows, by role. A rating or a time that they lack is NaN."""
+    spec, roles = schema.train, schema.roles.but(group=None)
+    table = _read_like(path, spec, roles.columns().values(), schema)
+    table = align(as_pairs(ratings.require_rows(table)), roles, spec.columns)
+    table = ratings.with_ids(table, roles)
+    for column in (roles.time, roles.rating):
+        table = ratings.with_blank(table, column) if column and not table.find(column) else table
+    rating = read_numbers(table, roles.rating, allow_missing=True)
+    kept = ~np.isin(rating, spec.unrated) & (spec.rated | (rating != 0))
+    low, high = scale if spec.rated else (0, np.inf)
+    problem = f"is outside the scale, {low:g} to {high:g}" if spec.rated else "is no count"
+    table.reject(kept & ((rating < low) | (rating > high)), roles.rating, problem)
+    ids = ratings.id_columns(table, roles)
+    _check_digits(table, ids[["item"]], roles.columns(), schema)
+    rows = ratings.build_rows(table, ids, roles, spec.but(types={}), schema.dated).roles
+    return rows.assign(rating=rating)[kept]
 
 
 def read_side(path: Path, schema: Schema, layout: Layout) -> SideTable:
@@ -83,7 +104,7 @@ def _read_like(path: Path, like: FileSpec, keys: Iterable[str], schema: Schema) 
         table = read()
         if table.has_header and {*KNOWN, *map(plain, keys)} & set(map(plain, table.columns)):
             return table
-    return read("header", "separator")
+    return read("header", "separator", "adjacency")
 
 
 def _needed(side: Side) -> list[str]:

@@ -9,7 +9,7 @@ from ratecraft.pipeline.competition.sides import ReadSide
 from ratecraft.pipeline.reading.folder import Folder
 from ratecraft.pipeline.reading.ids import among, canonical, is_rounded, rated_before
 from ratecraft.pipeline.reading.table import Table
-from ratecraft.pipeline.settings.description import Roles, Submission, TypedFile
+from ratecraft.pipeline.settings.description import Roles, Submission, Train, TypedFile
 
 SHOWN = 6
 
@@ -47,11 +47,17 @@ def _remarks(table: Table) -> list[str]:
 
 
 def training(
-    table: Table, values: pd.DataFrame, roles: Roles, spec: TypedFile, scale: tuple[float, float]
+    table: Table, values: pd.DataFrame, roles: Roles, spec: Train, scale: tuple[float, float]
 ) -> list[str]:
-    named = ", ".join(f"{role} = {name}" for role, name in roles.columns().items())
+    shown = roles.columns()
+    rating = {"counts": "count", "none": ""}.get(spec.values or "", "rating")
+    shown = {rating if role == "rating" else role: name for role, name in shown.items()}
+    named = ", ".join(f"{role} = {name}" for role, name in shown.items() if role)
     low, high = scale
     lines = [f"{table.name}: {len(table):,} training ratings, on a scale of {low:g} to {high:g}"]
+    if rating != "rating":
+        counts = f", with counts from {low:g} to {high:g} as strengths" if rating else ""
+        lines = [f"{table.name}: {len(table):,} training pairs without ratings{counts}"]
     lines.append(f"  {named}" + ("" if table.has_header else " (no header, so by position)"))
     if roles.pattern:
         lines.append(f"  {roles.pair} is read as {roles.pattern}")
@@ -68,12 +74,13 @@ def lacking(columns: list[str], has_test: bool) -> list[str]:
 
 
 def testing(
-    table: Table, answers: str | None, asked: pd.DataFrame, trained: pd.DataFrame
+    table: Table, answers: str | None, asked: pd.DataFrame, trained: pd.DataFrame, has_ratings: bool
 ) -> list[str]:
     unknown = {role: 1 - among(asked[role], trained[role]).mean() for role in trained.columns}
     shares = ", ".join(f"{share:.1%} {role}" for role, share in unknown.items())
     where = "" if answers == table.name else f", in {answers},"
     labels = f", whose ratings{where} are used only for test_rmse" if answers else ""
+    labels = labels if has_ratings else ", which are used only to score the lists"
     lines = [
         f"{table.name}: {len(table):,} test rows{labels}",
         f"  rows with an id unknown to the training file: {shares}",
@@ -81,6 +88,7 @@ def testing(
     if (rated := rated_before(asked, trained)).any():
         share = f"{rated.sum():,} ({rated.mean():.1%})"
         flatters = ", which flatters test_rmse" if answers else ""
+        flatters = flatters if has_ratings else ", and so in no list"
         lines.append(f"  rows whose pair is in the training file too{flatters}: {share}")
     return lines + _remarks(table)
 

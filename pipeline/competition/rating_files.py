@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ratecraft.pipeline.competition import ratings
+from ratecraft.pipeline.competition import ratings, strengths
 from ratecraft.pipeline.competition.alignment import align, find_test_ids
 from ratecraft.pipeline.competition.answers import answers
 from ratecraft.pipeline.competition.discovery import Files, Listener
@@ -21,6 +21,7 @@ from ratecraft.pipeline.competition.scale import settle_scale
 from ratecraft.pipeline.competition.schema import SettledRoles, SettledTrain
 from ratecraft.pipeline.competition.source import Source, optional
 from ratecraft.pipeline.errors import UserError
+from ratecraft.pipeline.reading.adjacency import as_pairs
 from ratecraft.pipeline.reading.folder import Folder
 from ratecraft.pipeline.reading.ids import pair_up, rated_before, read_ids
 from ratecraft.pipeline.reading.matrix import melted
@@ -45,7 +46,10 @@ class RatingFiles:
 
 def read_ratings(source: Source, files: Files, tell: Listener = dict) -> RatingFiles:
     given, asked = source.description, files.test
-    whole = name_columns(_training_rows(source.folder, files.train), given.roles, files.item_first)
+    whole = _training_rows(source.folder, files.train)
+    if source.for_lists:
+        whole = strengths.name_pairs(as_pairs(whole), given.roles, files.item_first)
+    whole = name_columns(whole, given.roles, files.item_first)
     folder = source.folder.written_like(whole)
     within = bool(asked and asked.file == files.train.file)
     test = _long(folder.read(asked)) if asked and not within else None
@@ -56,6 +60,13 @@ def read_ratings(source: Source, files: Files, tell: Listener = dict) -> RatingF
     tell(train=spec)
     named = named_roles(whole, given.roles, list(spec.types))
     tell(roles=named)
+    if source.for_lists:
+        whole, named, values = strengths.settle(whole, test, named, spec)
+        spec = spec.but(values=values, columns=whole.columns)
+    elif spec.values not in (None, "ratings"):
+        raise UserError(f"{spec.file} has no ratings, by train.values. Use `ratecraft rank`.")
+    if not spec.rated:  # its gaps are no answers
+        test, within = test and as_pairs(test), False
     roles = find_roles(whole, test, named, list(spec.types))
     tell(roles=roles)
 
@@ -80,7 +91,9 @@ def read_ratings(source: Source, files: Files, tell: Listener = dict) -> RatingF
             test = test.without(
                 rated_before(ratings.id_columns(test, roles), train_ids), "training ratings"
             )
-        if not (within or (files.sample and files.sample.file == asked.file)):
+        if not spec.rated:
+            truth = strengths.answers(test, roles.rating)
+        elif not (within or (files.sample and files.sample.file == asked.file)):
             known = _given(folder, files, test, roles.rating, rating)
             if known.any():
                 train = joined(
@@ -95,12 +108,14 @@ def read_ratings(source: Source, files: Files, tell: Listener = dict) -> RatingF
             else:
                 truth = ratings.held_out_ratings(test, roles.rating, spec, rating)
         test_ids = ratings.id_columns(ratings.require_rows(test, False), roles)
-        if asked.answers and asked.answers not in folder.ignored:
+        if spec.rated and asked.answers and asked.answers not in folder.ignored:
             with optional(asked.answers):
                 truth = _answers(
                     folder.read(FileSpec(file=asked.answers)), test, test_ids, roles, spec
                 )
-    scale = settle_scale(train, roles.rating, rating, given.scale, spec.unrated)
+    scale = float(rating.min()), float(rating.max())
+    if spec.rated:
+        scale = settle_scale(train, roles.rating, rating, given.scale, spec.unrated)
     tell(scale=scale)
     return RatingFiles(train, test, train_ids, test_ids, rating, truth, scale, roles, spec)
 

@@ -71,6 +71,10 @@ def with_ids(table: Table, roles: Roles) -> Table:
     return table.with_columns({names[role]: parts[role].str.strip() for role in parts})
 
 
+def with_blank(table: Table, column: str) -> Table:
+    return table.with_columns({column: pd.Series([""] * len(table))})
+
+
 def id_columns(table: Table, roles: Roles) -> pd.DataFrame:
     names = roles.columns()
     return pd.DataFrame({role: read_ids(table, names[role]) for role in ID_ROLES if role in names})

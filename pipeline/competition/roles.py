@@ -14,6 +14,7 @@ from ratecraft.pipeline.reading.numbers import is_missing, parse_numbers
 from ratecraft.pipeline.reading.table import Table
 from ratecraft.pipeline.settings.description import OpenChoice, Roles, plain, setting
 
+UNRATED = "Pairs without ratings are for `ratecraft rank`."
 FEWEST_TO_TELL = 20  # rows, below which a column may be unique by chance
 STEPS = 21  # a column of no more distinct numbers looks like ratings
 
@@ -174,8 +175,9 @@ def _rating(train: Table, test: Table | None, columns: list[str]) -> str:
         return found[0]
     problem = "more than one column could be" if len(found) > 1 else "no column is clearly"
     if not (options := found or numeric or [name for name in columns if _is_numeric(train, name)]):
-        raise UserError(f"{train.name}: {problem} the rating, as no other holds numbers.")
-    raise OpenChoice(f"{train.name}: {problem} the rating.", setting("roles.rating", *options))
+        raise UserError(f"{train.name}: {problem} the rating, as no other holds numbers. {UNRATED}")
+    problem = f"{train.name}: {problem} the rating." + f" {UNRATED}" * (not found)
+    raise OpenChoice(problem, setting("roles.rating", *options))
 
 
 def _withholds(test: Table, train: Table, column: str) -> bool:

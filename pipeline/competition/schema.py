@@ -32,6 +32,10 @@ class SettledRoles(Roles, Settled):
 class SettledTrain(Train, Settled):
     columns: Names
 
+    @property
+    def rated(self) -> bool:
+        return self.values in (None, "ratings")
+
 
 class SettledSide(Side, Settled):
     name: str

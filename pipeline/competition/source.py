@@ -30,6 +30,7 @@ class Source:
     description_file: Path | None = None
     description_text: str = ""
     layout: Layout = field(default_factory=Layout)
+    for_lists: bool = False  # whether pairs need no ratings, and lists may be asked for
 
     @property
     def name(self) -> str:

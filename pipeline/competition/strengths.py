@@ -28,7 +28,7 @@ def name_pairs(table: Table, given: Roles, item_first: bool) -> Table:
 def settle(
     table: Table, test: Table | None, roles: Roles, spec: Train
 ) -> tuple[Table, Roles, Values]:
-    """The rows that are pairs, with a column of numbers in the rating's role, and what those are."""
+    """The pairs, with a column of numbers in the rating's role, and what those numbers are."""
     column = roles.rating
     if column is None and spec.values != "none":
         column = _column(table, test, roles, spec)
@@ -68,7 +68,7 @@ def _column(table: Table, test: Table | None, roles: Roles, spec: Train) -> str 
         stepped = any(2 < table.head(name).nunique() <= columns.STEPS for name in numeric)
         if stepped and isinstance(error, OpenChoice) and "roles.rating" in error.options[0]:
             options = error.options + setting("train.values", "none")
-            raise OpenChoice(error.problem, options) from None
+            raise OpenChoice(error.problem.removesuffix(f" {columns.UNRATED}"), options) from None
         return None
 
 

@@ -1,8 +1,5 @@
 """The users whose lists the host wants, and the form of a list submission."""
 
-import csv
-import io
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import pandas as pd
@@ -15,7 +12,7 @@ from ratecraft.pipeline.reading.adjacency import has_lists
 from ratecraft.pipeline.reading.folder import Folder
 from ratecraft.pipeline.reading.ids import among, canonical, check_notation, read_ids
 from ratecraft.pipeline.reading.table import Table
-from ratecraft.pipeline.settings.description import FileSpec, OpenChoice, ignoring
+from ratecraft.pipeline.settings.description import Asked, FileSpec, OpenChoice, Train, ignoring
 
 SHORTEST_SHOWN = 3  # a sample's shorter lists are placeholders, and say nothing of the length
 
@@ -31,12 +28,13 @@ class Wanted:
     separator: str = ","
     length: int | None = None
 
-    def render(self, lists: Iterable[str]) -> bytes:
-        text = io.StringIO()
-        writer = csv.writer(text, delimiter=self.separator, lineterminator="\n")
-        writer.writerows([self.columns] * self.header)
-        writer.writerows(zip(self.labels.tolist(), lists, strict=True))
-        return text.getvalue().encode()
+    def table(self, lists: list[str]) -> pd.DataFrame:
+        return pd.DataFrame(dict(zip(self.columns, (self.labels, lists), strict=True)))
+
+    def render(self, table: pd.DataFrame) -> bytes:
+        header = self.header and ["" if name == "Unnamed: 0" else name for name in self.columns]
+        text = table.to_csv(sep=self.separator, header=header, index=False, lineterminator="\n")
+        return text.encode()
 
 
 @dataclass(frozen=True)
@@ -52,8 +50,17 @@ class ListFiles:
         return [spec.file for spec in (self.sample, self.targets) if spec]
 
 
-def find(train: Facts, tables: list[Facts], test: str | None, sample: str | None) -> ListFiles:
-    """``test`` and ``sample`` are the files that the description names, if it does."""
+def find(
+    train: Facts,
+    tables: list[Facts],
+    spec: Train,
+    asked: Asked | bool | None,
+    form: FileSpec | None,
+) -> ListFiles:
+    """``asked`` and ``form`` are what the description says of the test file and the sample."""
+    tables = [table for table in tables if table.name not in (spec.file, spec.ratings)]
+    test = asked.file or None if isinstance(asked, Asked) else asked
+    sample = form and form.file
     samples = [
         table
         for table in tables
@@ -68,14 +75,18 @@ def find(train: Facts, tables: list[Facts], test: str | None, sample: str | None
         if (column := _user_column(table, train, stated=bool(test)))
     }
     targets = _one(list(columns), "the users who need lists", "test", "query")
-    return ListFiles(shown and shown.spec, targets and targets.spec, columns[targets] if targets else "")
+    return ListFiles(
+        shown and shown.spec, targets and targets.spec, columns[targets] if targets else ""
+    )
 
 
 def read(
     folder: Folder, files: ListFiles, train: Table, trained: pd.Series
 ) -> tuple[Wanted | None, list[str]]:
     """With notes on the files. ``trained`` has the training file's users."""
-    sample, targets = (folder.read(spec) if spec else None for spec in (files.sample, files.targets))
+    sample, targets = (
+        folder.read(spec) if spec else None for spec in (files.sample, files.targets)
+    )
     if (rows := targets or sample) is None:
         return None, []
     column = label = files.column or rows.columns[0]

@@ -22,12 +22,14 @@ def load(
     split: str | None = None,
     published: bool = False,
     settings: str | None = None,
+    for_lists: bool = False,
 ) -> Competition:
     """Read a competition, or the demo. ``published`` keeps EMI's tables as its winner had them.
 
     ``settings`` is a text to take in place of its competition.toml.
     """
     opened, noise_floor = (open_path(source), None) if source else demo.source()
+    opened = replace(opened, for_lists=for_lists)
     if settings is not None and settings != opened.description_text:
         description = parse_description("The recorded settings", settings)
         opened = opened.described_by(description, settings)

@@ -4,7 +4,7 @@ import importlib
 import inspect
 import re
 from importlib.util import find_spec
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
@@ -31,6 +31,7 @@ class Kind(NamedTuple):
     version: int = 1
 
 
+Model = TypeVar("Model")
 KINDS = {
     "mean": Kind("ratecraft.models.means", "Mean", 0),
     "mf": Kind("ratecraft.models.sgd.factorisation", "MF", 1),
@@ -109,8 +110,11 @@ def _restored(model: RatingModel, saved: archive.Packed) -> RatingModel:
 
 
 def _model(name: str, kind: str, given: dict[str, Any], seed: int) -> RatingModel:
+    return configured(name, _estimator(name, kind), given, seed)
+
+
+def configured(name: str, estimator: type[Model], given: dict[str, Any], seed: int) -> Model:
     """The unfitted model, its settings checked against its constructor's annotations."""
-    estimator = _estimator(name, kind)
     parameters = inspect.signature(estimator).parameters
     settings = {"seed": seed} if "seed" in parameters else {}
     for setting, value in given.items():

@@ -66,7 +66,9 @@ def run(
 
     def entry(name: str, model: Ranker, source: str, *asked: object) -> str:
         settings = {key: v for key, v in model.get_params().items() if not isinstance(v, Ranker)}
-        return f"ranking/{name}-{digest(source_keys[source], type(model).__name__, settings, asked)}"
+        return (
+            f"ranking/{name}-{digest(source_keys[source], type(model).__name__, settings, asked)}"
+        )
 
     fitted = entry(rankers.FINAL, final, EVERYTHING)
     tasks = [Task(rankers.FINAL, fitted, fit_final, (final,), 10)]

@@ -47,7 +47,9 @@ class Holdout:
     def divide(self, rows: Rows) -> folds.Folds:
         pair, distinct = pd.factorize(rows.pair)
         if self.later is None:
-            return folds.make(rows, rows[:0], "random", int(np.clip(len(distinct), 2, FOLDS)), self.seed)
+            return folds.make(
+                rows, rows[:0], "random", int(np.clip(len(distinct), 2, FOLDS)), self.seed
+            )
         n_test, rng = round(len(rows) / (1 / LATEST_SHARE - 1)), np.random.default_rng(self.seed)
         return folds.by_time(rows, n_test, pair, self.later == "user", rng)
 

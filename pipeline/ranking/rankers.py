@@ -1,5 +1,7 @@
 """The rankers that a preset names."""
 
+from typing import Any
+
 from ratecraft.models.ranking.base import Ranker
 from ratecraft.models.ranking.ease import Ease
 from ratecraft.models.ranking.neighbours import MostLiked, Neighbours
@@ -23,16 +25,11 @@ KINDS: dict[str, type[Ranker]] = {
 def of(preset: presets.Preset, rated: bool, seed: int) -> tuple[Stacked, dict[str, Ranker]]:
     """The final ranker, and those to compare it with on data that is ``rated`` or not."""
     found = {}
-    for name, spec in (preset.rankers or presets.load(presets.FOR_RANKING).rankers).items():
+    for name, spec in (preset.rankers or presets.load(presets.FOR_RANKING).rankers or {}).items():
         if spec.kind not in KINDS:
             kinds = ", ".join(KINDS)
             raise UserError(f"Ranker {name}: no kind {spec.kind!r}. The kinds are: {kinds}.")
-        settings = dict(spec.model_extra or {})
-        if spec.kind == "rank_svm":
-            if not isinstance(factors := settings.get("factors", {}), dict):
-                raise UserError(f"Ranker {name}: factors is a table of pairwise_svd's settings.")
-            settings["factors"] = configured(f"{name}.factors", PairwiseSVD, factors, seed)
-        ranker = configured(name, KINDS[spec.kind], settings, seed)
+        ranker = _configured(name, spec.kind, dict(spec.model_extra or {}), seed)
         if rated or not spec.needs_ratings:
             found[name] = ranker
     final = found.pop(FINAL, None)
@@ -41,3 +38,13 @@ def of(preset: presets.Preset, rated: bool, seed: int) -> tuple[Stacked, dict[st
             f'The preset {preset.name} needs final = {{ kind = "stacked" }} among its rankers.'
         )
     return final, found
+
+
+def _configured(name: str, kind: str, settings: dict[str, Any], seed: int) -> Ranker:
+    factors = settings.pop("factors", {}) if kind == "rank_svm" else None
+    ranker = configured(name, KINDS[kind], settings, seed)
+    if factors is None:
+        return ranker
+    if not isinstance(factors, dict):
+        raise UserError(f"Ranker {name}: factors is a table of pairwise_svd's settings.")
+    return ranker.set_params(factors=configured(f"{name}.factors", PairwiseSVD, factors, seed))

@@ -47,7 +47,7 @@ class SavedRanker:
     def recommend(
         self, users: Sequence[str], history: pd.DataFrame | None = None, top: int | None = None
     ) -> Served:
-        """``history`` has rows like the training rows, which add to what is known of their users."""
+        """``history`` has more rows like the training rows, of known or new users."""
         typed = pd.Series(users, dtype=TEXT).str.strip()
         ids = canonical(typed)
         typed, ids = (pd.Index(each[~ids.duplicated()]) for each in (typed, ids))
@@ -61,7 +61,7 @@ class SavedRanker:
         return Served(self.names.table(*lists, typed), strangers, unknown)
 
     def _extended(self, own: Histories, ids: pd.Index, rows: pd.DataFrame) -> tuple[Histories, int]:
-        """A new row takes the place of a stored pair. It is a like, and of today, unless it says."""
+        """A new row replaces a stored pair. Unless it says, it is a like, and of the last day."""
         owner = ids.get_indexer(rows["user"])
         item = self.catalogue.items.get_indexer(rows["item"])
         known, liked = (owner >= 0) & (item >= 0), self.units.threshold
@@ -95,7 +95,9 @@ def load(out: Path) -> SavedRanker:
     """Ready to answer at once: one list is drawn, which loads the loops and indexes the ids."""
     path = out / RANKER
     if not path.is_file():
-        raise UserError(f"{path}: no saved ranker. Use `ratecraft rank` first, with the same --out.")
+        raise UserError(
+            f"{path}: no saved ranker. Use `ratecraft rank` first, with the same --out."
+        )
     try:
         match archive.load(path.read_bytes()):  # a later run may replace the file at any time
             case {"format": int(number)} if number > FORMAT:

@@ -22,7 +22,9 @@ class Names:
 
     @classmethod
     def of(cls, competition: Competition, catalogue: Catalogue) -> "Names":
-        titles = pd.Series([competition.titles.get(item, "") for item in catalogue.items], dtype=TEXT)
+        titles = pd.Series(
+            [competition.titles.get(item, "") for item in catalogue.items], dtype=TEXT
+        )
         shown = pd.Index(wording.as_text(titles)) if competition.titles else None
         return cls(competition.as_typed("item", catalogue.items), shown)
 
@@ -33,18 +35,23 @@ class Names:
         columns = {} if users is None else {"user": users[position]}
         columns |= {"item": self.items[items[real]], "rank": place + 1}
         columns["score"] = scores[real].astype(float).round(6)
-        return pd.DataFrame(columns | ({} if self.titles is None else {"title": self.titles[items[real]]}))
+        return pd.DataFrame(
+            columns | ({} if self.titles is None else {"title": self.titles[items[real]]})
+        )
 
 
 def lists(
     competition: Competition, catalogue: Catalogue, names: Names, ranked: Ranked, top: int
-) -> dict[str, bytes]:
-    """The files of lists, by name. Users who are met only where they are asked for come last."""
+) -> tuple[dict[str, bytes], pd.DataFrame | None]:
+    """The files of lists by name, and the list submission, unless item ids have spaces.
+
+    Users who are met only where they are asked for come last, and get the list for new users.
+    """
     asked = pd.Index(competition.data.test.roles["user"].astype(TEXT).unique())
     if (wanted := competition.wanted) is None:
         users = asked if len(asked) else catalogue.users
         wanted = Wanted(users, competition.as_typed("user", users), ("user", "items"))
-    users = catalogue.users.append(asked.union(wanted.users.unique()).difference(catalogue.users))
+    users = catalogue.users.append(asked.append(wanted.users).difference(catalogue.users))
     codes = np.arange(len(users)).clip(0, len(catalogue.users))
     items, scores = ranked.items[:, :top], ranked.scores[:, :top]
     typed = competition.as_typed("user", users)
@@ -52,11 +59,12 @@ def lists(
         "recommendations": to_csv(names.table(items[codes], scores[codes], typed)),
         "recommendations.new_user": to_csv(names.table(items[-1:], scores[-1:], None)),
     }
-    if not names.items.str.contains(r"\s").any():
-        cells = np.append(names.items.to_numpy(object), "")
-        rows = cells[items[catalogue.users.get_indexer(wanted.users)]].tolist()
-        files["list_submission"] = wanted.render(" ".join(row).rstrip() for row in rows)
-    return files
+    if names.items.str.contains(r"\s").any():
+        return files, None
+    cells = np.append(names.items.to_numpy(object), "")
+    rows = cells[items[catalogue.users.get_indexer(wanted.users)]].tolist()
+    submission = wanted.table([" ".join(row).rstrip() for row in rows])
+    return files | {"list_submission": wanted.render(submission)}, submission
 
 
 def ordering(competition: Competition, scores: np.ndarray) -> pd.DataFrame:

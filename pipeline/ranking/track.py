@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -33,6 +34,11 @@ MOST_HELD_OUT_USERS = 10_000  # of pairs without ratings
 TEST_FILE = "the test file"
 
 
+class Result(NamedTuple):
+    scores: pd.DataFrame
+    submission: pd.DataFrame | None
+
+
 @dataclass(frozen=True)
 class Task:
     """The ``answers`` that rankers are scored on. If those are training rows, the ``kept`` ones
@@ -49,8 +55,8 @@ class Task:
     for_test: np.ndarray | None = None
 
 
-def run(options: Options, top: int | None = None, relevant: float | None = None) -> pd.DataFrame:
-    """Write the track's files, and return its table of scores."""
+def run(options: Options, top: int | None = None, relevant: float | None = None) -> Result:
+    """Write the track's files, and save the final ranker."""
     options, out = replace(options, for_lists=True), options.out
     with outputs.taking(out), threadpool_limits(1):
         preset, workers = presets.load(options.preset), Workers.of(options)
@@ -69,16 +75,22 @@ def run(options: Options, top: int | None = None, relevant: float | None = None)
         say(f"Lists are validated {holdout}.")
 
         units = Units.learn(competition.data, task.threshold)
-        judge = Judge(task.answers, catalogue, 1 if task.threshold is None else task.threshold, options.seed)
+        judge = Judge(
+            task.answers, catalogue, 1 if task.threshold is None else task.threshold, options.seed
+        )
         length = min(max(top, *LIST_LENGTHS), len(catalogue.items))
         sources = {EVERYTHING: _divided(gather(competition.data, catalogue, units), holdout)}
         source, requests = EVERYTHING, []
         if task.kept is not None:
             source = "kept"
-            sources[source] = _divided(gather(competition.data, catalogue, units, task.kept), holdout)
+            sources[source] = _divided(
+                gather(competition.data, catalogue, units, task.kept), holdout
+            )
             requests.append(Request(FINAL, final, source, judge.listed, length))
         pairs = judge.pairs if competition.rated else None
-        requests += [Request(n, m, source, judge.listed, length, pairs) for n, m in compared.items()]
+        requests += [
+            Request(n, m, source, judge.listed, length, pairs) for n, m in compared.items()
+        ]
         fitted = fitting.run(final, length, requests, sources, workers)
 
         ranked = {FINAL: fitted.lists} | fitted.answers
@@ -88,7 +100,7 @@ def run(options: Options, top: int | None = None, relevant: float | None = None)
         if task.threshold is not None:
             scores["relevant"] = f"{task.threshold:g} or more"
         scores["scored_on"] = TEST_FILE if task.kept is None else f"held-out training {kind}"
-        lists = tables.lists(competition, catalogue, names, fitted.lists, top)
+        lists, submission = tables.lists(competition, catalogue, names, fitted.lists, top)
         if task.for_test is not None:
             lists["ordering"] = tables.to_csv(tables.ordering(competition, task.for_test))
         contents = {out / "submissions" / f"{name}.csv": text for name, text in lists.items()}
@@ -101,7 +113,7 @@ def run(options: Options, top: int | None = None, relevant: float | None = None)
         saved.save(ranker, out)
         report.write(out, competition.name, competition.synthetic)
     _summarise(competition, scores, top, out, set(lists))
-    return scores
+    return Result(scores, submission)
 
 
 def _with_ratings(
@@ -110,7 +122,7 @@ def _with_ratings(
     """The rating models are trained here, for the ordering."""
     features = reading.prepare(options, competition)
     threshold = relevance_threshold(competition.data, relevant)
-    models = train(features.problem, members_of(features, options.seed), workers)
+    models, _ = train(features.problem, members_of(features, options.seed), workers)
     say(in_brief(features, [model.entry for model in models]))
     validated, for_test = ordering.combine(features.problem, models)
     labels, folds = competition.test_ratings, features.problem.folds

@@ -17,6 +17,7 @@ from ratecraft.pipeline.settings.description import FileSpec
 
 LINES = 500  # that tell the layout
 FEWEST_WIDTHS = 3  # two are explained by a last cell that is sometimes left off
+REMARK = "adjacency lists: a user, then their items"
 _ID = r"[A-Za-z_-]*[0-9][\w-]*"
 _LINE = re.compile(rf"{_ID}(?:([ \t,]){_ID}(?:\1{_ID})*)?")
 
@@ -46,7 +47,7 @@ def read(file: File, spec: FileSpec, preview: bool) -> Table:
     cells = {role: pa.chunked_array(pc.struct_field(parts, role)) for role in ("user", "item")}
     numbers, whole = np.arange(1, len(lines) + 1), np.zeros(len(lines), np.int16)
     table = Table(file.name, cells, numbers, whole, spec, code_page=code_page)
-    return replace(exploded(table, "item"), remarks=("adjacency lists: a user, then their items",))
+    return replace(exploded(table, "item"), remarks=(REMARK,))
 
 
 def as_pairs(table: Table) -> Table:

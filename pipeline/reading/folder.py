@@ -116,7 +116,8 @@ class Folder:
                 if self.file(each).read(1)
             ] or [self._table(spec.but(file=members[0]), preview)]
             return replace(parts.joined_parts(spec.file, tables), spec=spec)
-        key = (spec.file, preview, spec.header, str(spec.columns), spec.separator, spec.encoding)
+        form = spec.header, str(spec.columns), spec.separator, spec.encoding, spec.adjacency
+        key = (spec.file, preview, *form)
         if key not in self._read:
             try:
                 self._read[key] = read_table(self.file(spec.file), spec, preview)

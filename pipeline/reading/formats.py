@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ratecraft.pipeline.reading import blocks, delimited, parquet, records, typed_header
+from ratecraft.pipeline.reading import adjacency, blocks, delimited, parquet, records, typed_header
 from ratecraft.pipeline.reading.sources import File, single_file
 from ratecraft.pipeline.reading.table import Table
 from ratecraft.pipeline.settings.description import FileSpec
@@ -20,4 +20,6 @@ def read_table(source: Path | File, spec: FileSpec | None = None, preview: bool 
     for adapter in TEXT_ADAPTERS:
         if adapter.recognises(start):
             return adapter.read(file, spec, preview)
+    if adjacency.recognises(file, spec, start):
+        return adjacency.read(file, spec, preview)
     return typed_header.without_types(delimited.read(file, spec, preview))

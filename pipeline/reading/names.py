@@ -50,6 +50,15 @@ ROLE_NAMES = {
     ],
     "row": [["id", "rowid", "testid", "ratingid", "reviewid", "recordid", "pairid"], ["row"]],
 }
+_COUNTED = (
+    "play click view listen visit purchase order download stream checkin interaction event watch"
+)
+COUNT_NAMES = [
+    [f"{word}{end}" for word in _COUNTED.split() for end in ("s", "count", "cnt", "time")]
+    + [f"{start}{word}s" for word in _COUNTED.split() for start in ("n", "num", "total")],
+    ["count", "counts", "cnt", "times", "frequency", "freq", "weight", "quantity", "qty"],
+    ["hours", "minutes", "seconds", "duration", "hoursplayed", "dwelltime"],
+]
 TITLE_NAMES = [
     ["title", *(f"{noun}title" for noun in ITEM_NOUNS.split())],
     ["name", *(f"{noun}name" for noun in ITEM_NOUNS.split())],
@@ -58,6 +67,7 @@ _FILE_WORDS = {
     "train": "train training trainset traindata base",
     "test": "test testing testset testdata",
     "query": "predict queries query qualifying targets pairs unlabeled unlabelled leaderboard",
+    "target": "target wanted",
     "validation": "val valid validate validation dev probe holdout heldout eval evaluation",
     "ratings": "rating ratings reviews interactions scores",
     "answers": "solution solutions answer answers truth labels benchmark",

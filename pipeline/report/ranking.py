@@ -11,6 +11,7 @@ TITLES = CURVES | {"ndcg": "NDCG"}
 FILES = {
     "recommendations.csv": "a list for every user",
     "recommendations.new_user.csv": "the list for anyone else",
+    "list_submission.csv": "a row for each wanted user, with the items separated by spaces",
     "ordering.csv": "a score for each test row, to sort each user's items by",
 }
 MODELS = {
@@ -18,8 +19,8 @@ MODELS = {
     "pairwise_svd_svm": "The paper's model: Pairwise-SVD with Rank-SVM",
     "pairwise_svd": "The paper's model without Rank-SVM",
     "pairwise_unrated_svm": "The paper's model on pairs of liked and unrated items",
-    "user_cf_sum": "Similar users' ratings, summed: favours popular items",
-    "item_cf_sum": "Ratings of similar items, summed: favours popular items",
+    "user_cf_sum": "Similar users' items, summed: favours popular items",
+    "item_cf_sum": "Items like the user's own, summed: favours popular items",
     "user_cf_mean": "Similar users' ratings, averaged: predicts the rating",
     "item_cf_mean": "Ratings of similar items, averaged: predicts the rating",
     "ease": "A linear model from item to item",
@@ -46,8 +47,8 @@ def write(out: Path, name: str, synthetic: bool) -> None:
         if len(own):
             table = own.pivot(index="model", columns="length", values="value")
             table = table.loc[own["model"].unique()]
-            ours = [model for model in table.index if model not in PAPER]
-            paper = [model for model in PAPER if model in table.index]
+            paper = [model for model in PAPER if model in table.index and PAPER[0] in table.index]
+            ours = [model for model in table.index if model not in paper]
             charts.append(
                 {
                     "title": title,

@@ -28,6 +28,7 @@ ColumnType = Literal["number", "category", "ordered", "list", "date", "ignored"]
 IdRole = Literal["user", "item", "group"]
 Repeated = Literal["first", "last"]  # which of an id's rows a side table keeps
 Matrix = Literal["user-item", "item-user"]  # what its rows are, and its columns
+Values = Literal["ratings", "counts", "none"]  # what the training file has for each pair
 LayoutName = Literal["emi", "movielens-100k", "movielens-1m"]
 
 
@@ -91,6 +92,7 @@ class Form(Section):
     encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
     decimal: Literal[".", ","] | None = None
     day_first: bool | None = None
+    adjacency: bool | None = None  # whether each line is a user, and then their items
     matrix: Matrix | Literal[False] | None = None
     empty: str | None = None  # what a matrix has where there is no rating
     first_id: Literal[0, 1] | None = None  # of a matrix's rows or columns that have no names
@@ -139,6 +141,7 @@ class TypedFile(FileSpec):
 
 
 class Train(TypedFile):
+    values: Values | None = None
     unrated: list[FiniteFloat] = []
     ratings: str | None = None  # the file that has them, if this one has not
 

@@ -34,3 +34,4 @@ class Options:
     features: Path | Sequence[Callable[..., Any]] | None = None
     metric: str | None = None  # in place of competition.toml's
     settings: str | None = None
+    for_lists: bool = False  # as in the ranking track

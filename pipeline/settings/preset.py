@@ -31,6 +31,7 @@ STEP_NAMES = (
     "submission",
 )
 
+FOR_RANKING = "ranking"  # the preset whose rankers serve those that name none
 RECORD = "record"  # the table that makes a preset file a run of the history
 
 
@@ -86,6 +87,15 @@ class ModelSpec(BaseModel):
         return dict(self.model_extra or {})
 
 
+class RankerSpec(BaseModel):
+    """A ``[rankers.NAME]`` table. One that ``needs_ratings`` is left out on data without them."""
+
+    model_config = ConfigDict(extra="allow", frozen=True)
+
+    kind: str
+    needs_ratings: bool = False
+
+
 class BlendSpec(_Strict):
     """``members`` defaults to all but the mean baselines. ``means`` are rows for comparison."""
 
@@ -114,6 +124,7 @@ class Preset(_Strict):
     minmax: Literal["fitted", "published", "off"] = "fitted"
     models: dict[Name, ModelSpec] = Field(min_length=1)
     blend: BlendSpec = BlendSpec()
+    rankers: dict[Name, RankerSpec] | None = None
 
     @model_validator(mode="after")
     def _names_agree(self) -> Self:
@@ -191,12 +202,13 @@ def _read(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
     if "extends" in tables:
         base = _read(locate(str(tables.pop("extends")), path.parent), (*children, path.resolve()))
     tables = _merged(base, tables)
-    if isinstance(models := tables.get("models"), dict):
-        tables["models"] = {
-            name: {"kind": name} | spec if isinstance(spec, dict) else spec
-            for name, spec in models.items()
-            if spec is not False
-        }
+    for group in ("models", "rankers"):
+        if isinstance(named := tables.get(group), dict):
+            tables[group] = {
+                name: {"kind": name} | spec if isinstance(spec, dict) else spec
+                for name, spec in named.items()
+                if spec is not False
+            }
     return tables
 
 

@@ -75,14 +75,14 @@ class Features:
         return digest(ids["user"], ids["item"], rows.user, rows.item, self.problem.ratings)
 
 
-def prepare(options: Options) -> Features:
+def prepare(options: Options, read_before: Competition | None = None) -> Features:
     preset = presets.load(options.preset)
     given = preset.features if options.features is None else options.features
     preset = preset.model_copy(update={"features": given if isinstance(given, Path) else None})
     own = functions.load(given or [])
     published = preset.encoding == "published"
-    recorded = _as_recorded(options, preset.record, published)
-    competition = recorded or read(options, published)
+    recorded = None if read_before else _as_recorded(options, preset.record, published)
+    competition = read_before or recorded or read(options, published)
     metric = options.metric or (recorded and preset.record.metric) or competition.metric or "rmse"
     say(*competition.notes)
     data, validation = competition.data, competition.validation
@@ -108,6 +108,11 @@ def prepare(options: Options) -> Features:
     return Features(preset, competition, objective, encoder, problem, *known, engineered)
 
 
+def competition_of(options: Options, preset: presets.Preset) -> Competition:
+    published = preset.encoding == "published"
+    return _as_recorded(options, preset.record, published) or read(options, published)
+
+
 def read(options: Options, published: bool) -> Competition:
     """The screened competition, read again only if its folder or the code has changed."""
     if options.data is None:
@@ -120,11 +125,15 @@ def read(options: Options, published: bool) -> Competition:
         published,
         source.description_text,
         options.settings,
+        options.for_lists,
     )
     key = digest(asked, stamp(paths), code.product(), code.of("pandas"))
     last, competition = cache.get("competition", tuple[str, Competition]) or ("", None)
     if not competition or last != digest(key, stamp(competition.files)):
-        competition = screen(loading.load(options.data, options.split, published, options.settings))
+        competition = loading.load(
+            options.data, options.split, published, options.settings, options.for_lists
+        )
+        competition = screen(competition) if competition.rated else competition
         cache.put("competition", (digest(key, stamp(competition.files)), competition))
     return competition
 

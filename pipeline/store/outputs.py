@@ -12,6 +12,7 @@ from ratecraft.pipeline.store.ledger import FOLDERS, STATE, Ledger
 from ratecraft.pipeline.terminal import say
 
 REPORT = Path("reports", "report.html")
+RANKER = Path("build", "saved-ranker.zip")
 CLEANED = ("build", "reports")
 
 

@@ -9,11 +9,16 @@ from typing import Literal
 from ratecraft.pipeline.store import files
 from ratecraft.pipeline.store.cache import Cache
 from ratecraft.pipeline.store.ledger import KEPT_FINALS, STATE, Ledger, file_digest
-from ratecraft.pipeline.store.outputs import REPORT
+from ratecraft.pipeline.store.outputs import RANKER, REPORT
 from ratecraft.pipeline.terminal import say
 
 Track = Literal["rating", "ranking"]
-RANKING_FILES = ("ordering.csv", "recommendations.csv", "recommendations.new_user.csv")
+RANKING_FILES = (
+    "ordering.csv",
+    "recommendations.csv",
+    "recommendations.new_user.csv",
+    "list_submission.csv",
+)
 REPORTS = {
     "rating": ("leaderboard.csv", "out_of_fold.csv"),
     "ranking": ("ranking.csv", "ranking_curves.csv"),
@@ -35,6 +40,7 @@ def publish(
     others = [each for each in REPORTS if each != track and last.get(each) != data]
     for other in others:
         stale = [out / "reports" / name for name in REPORTS[other]]
+        stale += [out / RANKER] * (other == "ranking")
         if sum(map(ledger.remove, [*stale, Cache(out).path(f"report/{other}")])):
             ledger.remove(out / REPORT)
     for path in sorted((out / "submissions").glob("*.csv")):

@@ -55,9 +55,9 @@ def make(train: Rows, test: Rows, scheme: str, count: int, seed: int) -> Folds:
                 return codes
             return pd.factorize(codes + apart * own.random(len(pair)), sort=True)[0]
 
-        order = _time_order(train, test)
+        order = time_order(train, test)
         if scheme == "time" or (scheme == "auto" and order):
-            latest = _by_time(train, len(test), units(pair), order == "user", rng)
+            latest = by_time(train, len(test), units(pair), order == "user", rng)
             return _forgetting(latest, train, test, rng)
         fold = units(rng.permutation(n_pairs)[pair]) % count
         if scheme != "random":
@@ -144,7 +144,7 @@ def _single(
     return Folds(scheme, summary, held[None], held.astype(np.int8) - 1, parts)
 
 
-def _time_order(train: Rows, test: Rows) -> str | None:
+def time_order(train: Rows, test: Rows) -> str | None:
     """Whether test rows follow ``all`` training rows, each ``user``'s own, or neither."""
     if train.time is None or test.time is None or np.isnan(train.time).all():
         return None
@@ -160,7 +160,7 @@ def _time_order(train: Rows, test: Rows) -> str | None:
     return "user" if len(later) >= FEWEST_TIMED and later.mean() >= LATER_SHARE else None
 
 
-def _by_time(
+def by_time(
     train: Rows, n_test: int, pair: np.ndarray, per_user: bool, rng: np.random.Generator
 ) -> Folds:
     """Rows with one ``pair`` code stay together. Those without a time are never held out."""

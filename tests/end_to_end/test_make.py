@@ -19,7 +19,17 @@ from ratecraft.pipeline.store.code import ROOT
 STAND_IN = """#!/bin/sh
 exec "$REAL_PYTHON" -S -c 'import json, sys; print(json.dumps(sys.argv[1:]))' "$@"
 """
-TARGETS = [*Stage, "leaderboard", "rank", "tune", "predict", "emi", "movielens", "clean"]
+TARGETS = [
+    *Stage,
+    "leaderboard",
+    "rank",
+    "tune",
+    "predict",
+    "recommend",
+    "emi",
+    "movielens",
+    "clean",
+]
 
 
 @pytest.fixture

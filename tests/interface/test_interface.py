@@ -121,7 +121,7 @@ def test_rank_gives_lists_and_an_ordering(given, tmp_path):
     ("change", "message"),
     [
         ({"presett": "fast"}, "no setting 'presett'"),
-        ({"preset": "quick"}, "No preset 'quick'"),
+        ({"preset": "speedy"}, "No preset 'speedy'"),
         ({"jobs": 0}, "jobs must be a whole number"),
         ({"train": [1, 2]}, "train must be a DataFrame or the path"),
         ({"train": pd.DataFrame({"user": [1, 2], "item": 1, "rating": [3, "loud"]})}, "'loud'"),

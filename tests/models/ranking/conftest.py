@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from threadpoolctl import threadpool_limits
 
-from ratecraft.features.history.feedback import Catalogue, gather
+from ratecraft.features.history.feedback import Catalogue, Units, gather
 from ratecraft.features.tables import Dataset, Ratings
 
 
@@ -25,7 +25,8 @@ def feedback_of():
             pd.Index(np.arange(roles[role].max() + 1)).astype("str") for role in ("user", "item")
         ]
         train = Ratings(roles.astype({"user": "str", "item": "str"}), roles[[]])
-        feedback = gather(Dataset(train, train, (), scale), Catalogue(*ids), threshold)
+        data = Dataset(train, train, (), scale)
+        feedback = gather(data, Catalogue(*ids), Units.learn(data, threshold))
         fold = np.random.default_rng(0).permutation(len(feedback)) % 5
         return replace(feedback, hidden=fold == np.arange(5)[:, None])
 

@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 from sklearn.base import clone
 
-from ratecraft.models.ranking import base
-from ratecraft.models.ranking.sessions import Sessions
-from ratecraft.pipeline.ranking import fitting
+from ratecraft.models.ranking import base, stacked
+from ratecraft.pipeline.ranking import rankers
+from ratecraft.pipeline.settings import preset
 
-RANKERS = fitting.compared(0) | {"final": fitting.final(0), "sessions": Sessions()}
+FINAL, COMPARED = rankers.of(preset.load("ranking"), rated=True, seed=0)
+RANKERS = COMPARED | {"final": FINAL.set_params(candidates=50, lists=600)}
 FOR_LISTS = ["final", "ease", "user_cf_sum", "item_cf_sum", "pairwise_unrated_svm"]
 FOR_ORDER = ["pairwise_svd", "pairwise_svd_svm", "user_cf_mean"]
 every = pytest.mark.parametrize("name", RANKERS)
@@ -33,6 +34,7 @@ def test_a_list_does_not_depend_on_the_blocks(name, fitted, monkeypatch):
     users = np.arange(0, 200, 7)
     whole = fitted[name].recommend(users, 5)[1]
     monkeypatch.setattr(base, "BLOCK_CELLS", 20_000)
+    monkeypatch.setattr(stacked, "BLOCK", 3)
     np.testing.assert_allclose(fitted[name].recommend(users, 5)[1], whole, atol=1e-4)
 
 
@@ -78,3 +80,12 @@ def test_a_new_user_gets_the_most_liked_items(fitted, planted):
     likes = planted.total("item", planted.liked)
     items = fitted["final"].recommend(np.array([200]), 10)[0][0]
     assert likes[items].tolist() == sorted(likes, reverse=True)[:10]
+
+
+@pytest.mark.parametrize("name", ["user_cf_sum", "item_cf_sum", "most_liked"])
+def test_sparse_lists_are_those_of_the_dense_scores(name, fitted):
+    users, model = np.arange(201), fitted[name]
+    items, scores = model.recommend(users, 30)
+    dense = base.Ranker.recommend(model, users, 30)
+    np.testing.assert_allclose(scores, dense[1], rtol=1e-5)
+    assert (items == dense[0]).mean() > 0.99  # sums in another order may round another way

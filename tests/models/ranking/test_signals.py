@@ -1,89 +1,89 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from scipy import sparse
 
-from ratecraft.features.history.feedback import PairFacts
-from ratecraft.models.ranking import stacked
-from ratecraft.models.ranking._matrices import best
-from ratecraft.models.ranking.ease import Ease
-from ratecraft.models.ranking.neighbours import Neighbours
+from ratecraft.models.ranking import graph, regressions
+from ratecraft.models.ranking._matrices import largest
+from ratecraft.models.ranking.graph import Graph
+from ratecraft.models.ranking.histories import Histories
+from ratecraft.models.ranking.regressions import Regressions
 from ratecraft.models.ranking.sessions import Sessions
-from ratecraft.models.ranking.stacked import Stacked
+from ratecraft.models.ranking.signals import Signals
 
 
-@pytest.mark.parametrize("by", ["user", "item"])
-@pytest.mark.parametrize("form", ["sum", "mean"])
-def test_neighbours_match_the_plain_formula(by, form, planted):
-    jitter = np.random.default_rng(0).uniform(0, 0.1, len(planted))
-    feedback = replace(planted, strength=(planted.strength + jitter).astype(np.float32))
-    ratings = feedback.matrix(feedback.strength).toarray()[:-1, :-1]
-    own = ratings if by == "user" else ratings.T
-    unit = own / np.linalg.norm(own, axis=1, keepdims=True)
-    cosine = unit @ unit.T - np.eye(len(own))
-    cosine[cosine < np.sort(cosine)[:, -7, None]] = 0
-    expected, weight = (cosine @ v if by == "user" else (cosine @ v).T for v in (own, own > 0))
-    if form == "mean":
-        means = ratings.sum(axis=1) / (ratings > 0).sum(axis=1)
-        expected = np.where(weight > 0, expected / weight.clip(1e-9), means[:, None])
-    found = Neighbours(by, form, 7).fit(feedback).scores(np.arange(200))
-    np.testing.assert_allclose(found[:, :-1], expected, atol=1e-4)
+@pytest.mark.parametrize("count", [1, 7, 80])
+def test_largest_finds_the_top_of_a_product_outside_the_barred_cells(count):
+    rng = np.random.default_rng(0)
+    left, right, barred = (
+        sparse.csr_array(rng.random(shape, np.float32) * (rng.random(shape) < 0.2))
+        for shape in ((30, 20), (20, 60), (30, 60))
+    )
+    whole = (left @ right).toarray() * (barred.toarray() == 0)
+    whole[whole.argsort(axis=1).argsort(axis=1) < 60 - count] = 0
+    found = largest(left, right, barred, count).matrix(60).toarray()
+    np.testing.assert_allclose(found, whole, rtol=1e-5)
 
 
-def test_ease_is_a_ridge_regression_on_the_other_items_of_the_head(planted):
-    ratings = planted.matrix(planted.strength).toarray()
-    model = Ease(penalty=20, head=30).fit(planted)
-    target, *others = model.head_
-    inputs = ratings[:, others]
-    weights = np.linalg.solve(inputs.T @ inputs + 20 * np.eye(29), inputs.T @ ratings[:, target])
-    scores = model.scores(np.arange(201))
-    np.testing.assert_allclose(scores[:, target], inputs @ weights, atol=1e-4)
-    assert scores.any(axis=0).sum() == 30
+def test_the_graphs_features_match_their_plain_formulas(planted):
+    everyone, users = Histories.of(planted), np.arange(0, 200, 9)
+    learned = Graph.learn(everyone, 8, np.random.default_rng(0))
+    found = learned.describe(everyone[users], np.tile(np.arange(80, dtype=np.int32), (23, 1)))
+    seen = planted.matrix().toarray()[:-1, :-1]
+    rarity = seen.sum(axis=0) ** -0.5
+    norms = np.sqrt(seen @ rarity)
+    cosines = (seen * rarity) @ seen.T / np.outer(norms, norms) * (1 - np.eye(200))
+    links, axes = learned.links["alike"].toarray()[:-1, :-1], learned.axes[:-1]
+    units = axes / np.linalg.norm(axes, axis=1, keepdims=True)
+    for ours, plain in (
+        (found["peers"][:, 2], cosines[users] ** 2 @ seen),
+        (found["peers"][:, 14], (cosines[users, :, None] * seen).max(axis=1)),
+        (found["alike"][:, 4], (seen[users, :, None] * links).max(axis=1)),
+        (found["axes 8"][:, 1], seen[users] @ (units @ units.T).clip(0) ** 2),
+        (found["axes 8"][:, 6], seen[users] * rarity @ axes @ axes.T / rarity),
+    ):
+        np.testing.assert_allclose(ours, plain, rtol=1e-3, atol=1e-4)
+    exact = np.linalg.svd(seen * rarity / np.sqrt(seen.sum(axis=1, keepdims=True)))[2][:4]
+    np.testing.assert_allclose(np.linalg.norm(exact @ axes[:, :4], axis=1), 1, atol=1e-3)
 
 
-def test_ties_follow_the_given_order_and_lists_are_padded():
-    scores = np.array([[1, 2, 1, -np.inf, 9]])
-    assert best(scores, np.array([3, 2, 1, 0]), 4).tolist() == [[1, 2, 0, -1]]
+def test_long_rows_are_sampled_so_that_they_still_overlap(planted, monkeypatch):
+    monkeypatch.setattr(graph, "LONGEST_ROW", 10)
+    audiences = Graph.learn(Histories.of(planted), 0, np.random.default_rng(0)).audiences
+    assert np.diff(audiences.indptr).max() == 10
+    assert len(np.unique(audiences.indices)) < 90  # of 200; separate samples would reach 190
+
+
+def test_every_item_is_regressed_within_a_block_of_related_items(planted, monkeypatch):
+    monkeypatch.setattr(regressions, "LARGEST_BLOCK", 20)
+    everyone = Histories.of(planted)
+    axes = Graph.learn(everyone, 4, np.random.default_rng(0)).axes
+    source, target = Regressions.learn(everyone, axes).weights[0].nonzero()
+    assert set(target) == set(range(80))
+    assert (source % 4 == target % 4).mean() > 0.8
+
+
+def test_candidates_reach_the_rarest_items_of_a_wide_catalogue(feedback_of):
+    """Each pair of users shares three items that nobody else has, and each has one more."""
+    user = np.arange(4000).repeat(4)
+    item = user // 2 * 5 + np.tile([0, 1, 2, 3, 0, 1, 2, 4], 2000)
+    signals = Signals.learn(feedback_of({"user": user, "item": item, "rating": 5}), 0, seed=0)
+    users = np.arange(0, 4000, 10)
+    first = signals.shortlist(signals.histories[users], 5).columns[:, 0]
+    np.testing.assert_array_equal(first, users // 2 * 5 + 4)
 
 
 def test_sessions_use_the_order_in_time(feedback_of):
-    """Everyone rates most items, in one order, and only the times tell what follows the last."""
+    """Everyone rates a run of items, in one order, and only the times tell where it ends."""
     rng = np.random.default_rng(0)
     user, step = np.divmod(np.arange(300 * 20), 20)
     start = rng.integers(60, size=300)
     rows = {"user": user, "item": (start[user] + step) % 60, "rating": 4, "time": 1e9 + step * 1e4}
-    users, following = np.arange(300), (start + 20) % 60
+    unrated = (start[:, None] + np.arange(20, 60)) % 60
 
     def share_right(rows):
-        latest = Sessions().fit(feedback_of(rows)).views(users)[2]
-        latest[feedback_of(rows).matrix()[users].nonzero()] = 0
-        return np.mean((latest.argmax(axis=1) - following) % 60 < 5)
+        everyone = Histories.of(feedback_of(rows))
+        latest = Sessions.learn(everyone, rng).describe(everyone[np.arange(300)], unrated)[:, 2]
+        return np.mean(latest.argmax(axis=1) < 5)
 
     assert share_right(rows) > 0.9
-    assert share_right(rows | {"time": np.nan}) < 0.7
-
-
-def test_the_final_ranker_learns_only_from_likes_hidden_from_its_signals(feedback_of):
-    """With random ratings nothing can be known, so no chance should stand out."""
-    rng = np.random.default_rng(0)
-    user, item = (rng.random((300, 60)) < 0.2).nonzero()
-    feedback = feedback_of({"user": user, "item": item, "rating": rng.integers(1, 6, len(user))})
-    chances = Stacked().fit(feedback).recommend(np.arange(300), 1)[1]
-    assert 0.02 < chances.mean() < 0.08
-
-
-def test_a_side_table_of_pairs_guides_users_without_ratings(feedback_of, monkeypatch):
-    monkeypatch.setattr(stacked, "FEWEST_NEW_USERS", 50)
-    rng = np.random.default_rng(0)
-    group = rng.integers(10, size=600)
-    user = np.append(np.arange(500), 599)
-    item = group[user] + 10 * rng.integers(3, size=len(user))
-    table = PairFacts(
-        sparse.csr_array((np.arange(1, 601), (np.arange(600), group)), (601, 11)),
-        np.append(np.arange(30) % 10, 10),
-        sparse.csr_array(np.ones((601, 1), np.float32)),
-    )
-    feedback = replace(feedback_of({"user": user, "item": item, "rating": 5}), pair_facts=(table,))
-    items = Stacked().fit(feedback).recommend(np.arange(500, 599), 3)[0]
-    assert (items % 10 == group[500:599, None]).all()
+    assert share_right(rows | {"time": rng.permutation(rows["time"])}) < 0.7

@@ -9,7 +9,11 @@ from ratecraft.pipeline.commands.run import run as run_stages
 from ratecraft.pipeline.ranking import track
 from ratecraft.pipeline.settings.options import Options
 
-PRESET = '[models]\nitem_mean = { kind = "mean", by = "item" }\nmf = {}\n'
+PRESET = """
+extends = "ranking"
+models = { bayesian_fm = false, network = false, mf = {} }
+rankers.final.lists = 200
+"""
 
 
 def synthetic():
@@ -42,7 +46,8 @@ class Run:
             test.to_csv(self.data / "test.csv", index=False)
         films = {"item": [f"i{n}" for n in range(51)], "title": [f"=Film {n}" for n in range(51)]}
         pd.DataFrame(films).to_csv(self.data / "items.csv", index=False)
-        self.scores = track.run(Options(self.data, self.out, str(preset), jobs=jobs), **settings)
+        options = Options(self.data, self.out, str(preset), jobs=jobs)
+        self.scores = track.run(options, **settings).scores
         self.lists, self.ordering = map(self.read, ("recommendations", "ordering"))
 
     def read(self, name):
@@ -109,7 +114,7 @@ def test_other_test_ratings_and_jobs_change_no_ordering_or_list(run, tmp_path):
 
 
 def test_other_test_pairs_change_no_recommendation(run, tmp_path):
-    pairs = TEST[:99].assign(item=TEST["item"].to_numpy()[:-100:-1], timestamp=2 * 10**9)
+    pairs = TEST[:99].assign(item=TEST["item"].to_numpy()[:-100:-1])
     other = Run(tmp_path, pairs)
     pd.testing.assert_frame_equal(other.lists, known(run.lists), check_exact=True)
 
@@ -135,7 +140,7 @@ def test_length_and_threshold_can_be_set_and_a_rerun_fits_nothing(tmp_path, caps
     assert first.scores.loc["final", "users_listed"] == TEST["user"][TEST["rating"] == 5].nunique()
     capsys.readouterr()
     Run(tmp_path, TEST, top=10**6, relevant=5)
-    assert capsys.readouterr().out.count("Fits: 0 to run") == 2
+    assert capsys.readouterr().out.count("Fits: 0 to run") == 3
 
 
 def test_a_test_file_with_nothing_to_score_gives_empty_cells(tmp_path):
@@ -155,15 +160,16 @@ def test_each_tracks_outputs_stay_only_beside_those_of_the_same_data(tmp_path):
     options = Options(ranked.data, ranked.out, "baselines")
 
     def present():
-        names = "submissions/ordering.csv", "reports/ranking.csv", "submissions/submission.csv"
+        ours = "submissions/ordering.csv", "submissions/list_submission.csv", "reports/ranking.csv"
+        (kept,) = {(ranked.out / name).exists() for name in (*ours, "build/saved-ranker.zip")}
         page = (ranked.out / "reports" / "report.html").read_text()
-        return [(ranked.out / name).exists() for name in names] + ["MRR by list" in page]
+        return [kept, (ranked.out / "submissions/submission.csv").exists(), 'id="ranking"' in page]
 
     run_stages(options)
-    assert present() == [True, True, True, True]
+    assert present() == [True, True, True]
     TEST[1:].to_csv(ranked.data / "test.csv", index=False)
     run_stages(options)
-    assert present() == [False, False, True, False]
+    assert present() == [False, True, False]
     assert len(list(ranked.out.glob("submissions/earlier/ordering-*.csv"))) == 1
     Run(tmp_path, TEST)
-    assert present() == [True, True, False, True]
+    assert present() == [True, False, True]
