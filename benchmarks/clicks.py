@@ -84,7 +84,10 @@ def _serving(out: Path) -> Row:
     """Users asked for one at a time: some at random, and the one with the longest history."""
     ranker, seconds = saved.load(out), []
     heaviest = ranker.recommender.signals.histories.counts.argmax()
-    for code in [*np.random.default_rng(0).integers(len(ranker.catalogue.users), size=ASKED), heaviest]:
+    for code in [
+        *np.random.default_rng(0).integers(len(ranker.catalogue.users), size=ASKED),
+        heaviest,
+    ]:
         start = time.perf_counter()
         ranker.recommend([ranker.catalogue.users[code]])
         seconds.append(time.perf_counter() - start)

@@ -62,6 +62,7 @@ class Feedback:
     item_facts: sparse.csr_array
     pair_facts: tuple[PairFacts, ...]
     hidden: np.ndarray
+    graded: bool  # whether the strengths differ; a part keeps the answer for the whole
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -74,11 +75,6 @@ class Feedback:
             liked=self.liked[which],
             hidden=self.hidden[:, which],
         )
-
-    @property
-    def graded(self) -> bool:
-        """Whether the strengths differ."""
-        return bool(np.ptp(self.strength) > 0)
 
     def matrix(self, values: np.ndarray | float = 1.0) -> sparse.csr_array:
         """Users by items, with ``values`` at the rated pairs."""
@@ -146,6 +142,7 @@ def gather(
         pairs["liked"].to_numpy(copy=True),
         *_facts(data, catalogue),
         hidden=np.zeros((0, len(user)), bool),
+        graded=pairs["strength"].nunique() > 1,
     )
 
 

@@ -19,7 +19,6 @@ REACH, FADE, OTHER_DAY = 10, 0.8, 0.3  # of links between items that follow each
 ROUNDS, PRODUCTS = 3, 3  # of the subspace iteration
 POWER = 0.15  # of an item's count, by which its score as a candidate is divided
 SHORT = 4  # this part of the axes also serves on its own
-LAB_PART = 1
 Features = dict[str, np.ndarray]  # each is users by features by candidates
 
 
@@ -79,9 +78,8 @@ class Graph:
 
     def by_axes(self, own: Histories, items: np.ndarray) -> np.ndarray:
         """The score of a low-pass filter."""
-        tastes = own.matrix(own.strengths.data * self.rarity[own.items]) @ self.axes
-        leading = np.ascontiguousarray(tastes[:, : self.axes.shape[1] // LAB_PART])
-        return _graph.dots(leading, items, self.axes) * self.rarity[items] ** (2 * POWER - 1)
+        tastes = own.matrix(own.strengths.data * self.rarity[own.items]) @ self._leading
+        return _graph.dots(tastes, items, self._leading) * self.rarity[items] ** (2 * POWER - 1)
 
     def describe(self, own: Histories, items: np.ndarray) -> Features:
         def blank(features: int) -> np.ndarray:
@@ -103,6 +101,10 @@ class Graph:
             _graph.through_axes(rare, weights, real, self.axes, rank, out)
             out[:, _graph.AXIS_FEATURES :] /= self.rarity[items][:, None]
         return found
+
+    @cached_property
+    def _leading(self) -> np.ndarray:
+        return np.ascontiguousarray(self.axes[:, : self.axes.shape[1] // SHORT])
 
     @cached_property
     def _to_peers(self) -> sparse.csr_array:

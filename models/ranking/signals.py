@@ -37,7 +37,9 @@ class Signals:
     trending: sparse.csr_array
 
     @classmethod
-    def learn(cls, feedback: Feedback, rank: int, seed: int, session_fits: int = 1) -> "Signals":
+    def learn(
+        cls, feedback: Feedback, rank: int, seed: int, dense: bool = False, session_fits: int = 1
+    ) -> "Signals":
         rng, everyone, days = (
             np.random.default_rng(seed),
             Histories.of(feedback),
@@ -53,7 +55,9 @@ class Signals:
             histories=Histories.of(feedback),
             graph=graph,
             profiles=Profiles.learn(feedback, graph),
-            regressions=Regressions.learn(everyone, graph.axes) if graph.axes.size else None,
+            regressions=Regressions.learn(everyone, graph.axes)
+            if dense and graph.axes.size
+            else None,
             sessions=Sessions.several(everyone, rng, session_fits) if in_sessions else (),
             listed=tuple(Listed.learn(table, feedback) for table in feedback.pair_facts),
             favourites=favourites(feedback),

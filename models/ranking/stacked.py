@@ -22,8 +22,9 @@ from ratecraft.models.ranking.signals import Signals
 FOLDS = 8
 PAIRS_OVER_FOLDS = 1_300_000  # large data uses fewer folds
 BLOCK, LISTS_IN_BATCH, SCALE_USERS = 128, 32, 512
-SURE_PLACES = 16  # a miss further down a shortlist is learned from with a falling chance
+SURE_PLACES = 20  # a miss further down a shortlist is learned from with a falling chance
 FEWEST_NEW_USERS = 200
+DENSE = 25  # pairs an item, below which EASE adds nothing to the walks
 SESSION_FITS = 4  # on all pairs; a fold makes do with one
 
 
@@ -93,23 +94,23 @@ class Stacked(Ranker):
     def _fit(self, feedback: Feedback) -> None:
         rng, count = np.random.default_rng(self.seed), min(self.candidates, feedback.rows.n_items)
         batches: list[Batch] = []
+        dense = len(feedback) >= DENSE * len(np.unique(feedback.rows.item))
         wanted, new, scale = self.lists, 0, None
         for hidden in islice(_folds(feedback, rng), max(1, PAIRS_OVER_FOLDS // len(feedback))):
             likes = feedback[hidden & feedback.liked]
             users = rng.permutation(np.unique(likes.rows.user))[:wanted]
             if len(users) and not hidden.all():
                 wanted -= len(users)
-                signals = Signals.learn(feedback[~hidden], self.rank, self.seed)
+                signals = Signals.learn(feedback[~hidden], self.rank, self.seed, dense)
                 scale, held = scale or _scale(signals, users[:SCALE_USERS], count), likes.matrix()
                 new += int((signals.histories.counts[users] == 0).sum())
                 for block in _blocks(users):
                     batches += _lessons(signals, scale, signals.histories[block], held, count, rng)
                 del signals
-        self.batches_ = batches  # LAB
         members = range(self.members if batches else 0)
         networks = tuple(listwise.train(batches, self.epochs, rng) for _ in members)
         del batches
-        signals = Signals.learn(feedback, self.rank, self.seed, SESSION_FITS)
+        signals = Signals.learn(feedback, self.rank, self.seed, dense, SESSION_FITS)
         self.state_ = Recommender(signals, count, scale, networks, new >= FEWEST_NEW_USERS)
 
     def recommend(self, users: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -75,6 +75,8 @@ def read_competition(source: Source, split: str | None, tell: Listener = dict) -
     source = replace(source, folder=folder)
     has_ratings = rated.spec.rated
     roles = ratings.without_unknown_time(rated.roles, test) if has_ratings else rated.roles
+    if test and roles.time and not test.find(roles.time):
+        test = ratings.with_blank(test, roles.time)
     spec, lacking = ratings.settle_columns(train, test, roles, rated.spec)
     tell(roles=roles, train=spec)
     train_rows = ratings.build_rows(train, train_ids, roles, spec, None)
@@ -97,8 +99,6 @@ def read_competition(source: Source, split: str | None, tell: Listener = dict) -
     side_tables = tuple(side.built for side in joined if len(side.built.ids))
 
     if test:
-        if roles.time and not test.find(roles.time):
-            test = ratings.with_blank(test, roles.time)
         test_rows = ratings.build_rows(test, test_ids, roles, spec, dated, train_rows.values)
         dated = ratings.is_dated(test_rows) if dated is None else dated
         cold = given.validation.scheme == "cold"

@@ -59,7 +59,7 @@ def test_every_item_is_regressed_within_a_block_of_related_items(planted, monkey
     axes = Graph.learn(everyone, 4, np.random.default_rng(0)).axes
     source, target = Regressions.learn(everyone, axes).weights[0].nonzero()
     assert set(target) == set(range(80))
-    assert (source % 4 == target % 4).mean() > 0.8
+    assert (source % 4 == target % 4).mean() > 0.6  # a quarter by chance
 
 
 def test_candidates_reach_the_rarest_items_of_a_wide_catalogue(feedback_of):

@@ -62,7 +62,9 @@ def test_the_network_learns_what_the_walks_cannot_tell(feedback_of):
 
 def test_a_longer_list_starts_with_the_shorter_one(planted):
     model, users = Stacked(candidates=20, lists=200, rank=8).fit(planted), np.arange(201)
-    np.testing.assert_array_equal(model.recommend(users, 40)[0][:, :9], model.recommend(users, 9)[0])
+    np.testing.assert_array_equal(
+        model.recommend(users, 40)[0][:, :9], model.recommend(users, 9)[0]
+    )
 
 
 def test_a_side_table_of_pairs_guides_users_without_ratings(feedback_of, monkeypatch):

@@ -119,7 +119,10 @@ def test_a_sample_or_a_file_of_users_says_who_is_wanted(only, train, files, head
     found = only({"train.csv": train} | files, for_lists=True)
     wanted, separator = found.wanted, ";" if ";" in heading else ","
     lines = wanted.render(wanted.table(["a b", "c d", "e"])).decode().splitlines()
-    assert lines == [heading, *(separator.join(r) for r in (("9", "a b"), ("3", "c d"), "77 e".split()))]
+    assert lines == [
+        heading,
+        *(separator.join(r) for r in (("9", "a b"), ("3", "c d"), "77 e".split())),
+    ]
     assert (wanted.length, len(found.data.test), found.data.sides) == (length, 0, ())
 
 

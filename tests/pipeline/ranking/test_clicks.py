@@ -47,7 +47,9 @@ def out(tmp_path_factory):
     data = tmp_path_factory.mktemp("data")
     TRAIN.to_csv(data / "train.csv", index=False)
     TEST.to_csv(data / "test.csv", index=False)
-    (data / "sample_submission.csv").write_text("user,picks\n7,1 2 3 4\nnobody,1 2 3 4\n2,1 2 3 4\n")
+    (data / "sample_submission.csv").write_text(
+        "user,picks\n7,1 2 3 4\nnobody,1 2 3 4\n2,1 2 3 4\n"
+    )
     command("rank", data, "--out", out := tmp_path_factory.mktemp("out"), "--jobs", 2)
     return out
 
@@ -109,11 +111,12 @@ def test_a_known_users_new_rows_add_to_the_old_ones(out):
     assert set(saved.recommend(history=chosen, top=99)["item"]) == set(range(60)) - seen
 
 
-def test_opposite_ratings_of_the_same_items_give_other_lists():
+def test_opposite_ratings_of_the_same_items_give_other_lists(tmp_path):
+    (preset := tmp_path / "own.toml").write_text('models.mf = {}\nrankers.final.kind = "stacked"')
     rng = np.random.default_rng(0)
     user, item = (rng.random((300, 40)) < 0.5).nonzero()
     train = pd.DataFrame({"user": user, "item": item, "rating": 1 + 4 * (user % 2 == item % 2)})
-    ranking = ratecraft.rank(train=train, preset="quick", top=5)
+    ranking = ratecraft.rank(train=train, preset=preset, top=5)
     history = train[:0].reindex(range(12)).assign(user=[900, 901] * 6, item=np.arange(12) // 2)
     history["rating"] = 1 + 4 * (history["user"] % 2 == history["item"] % 2)
     assert (ranking.recommend(history=history)["item"] % 2).tolist() == [0] * 5 + [1] * 5
@@ -189,7 +192,10 @@ def test_a_faulty_ranker_is_named(tmp_path, preset, message):
 
 
 def test_other_mistakes_get_a_message(out):
-    spaced = {"train": TRAIN.assign(item="no. " + TRAIN["item"].astype(str)), "test": LAST[["user"]]}
+    spaced = {
+        "train": TRAIN.assign(item="no. " + TRAIN["item"].astype(str)),
+        "test": LAST[["user"]],
+    }
     for mistake, message in (
         (lambda: ratecraft.rank(train=TRAIN, relevant=1), "--relevant is for ratings"),
         (lambda: ratecraft.rank(**spaced), "has a space in its id"),

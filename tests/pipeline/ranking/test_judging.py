@@ -55,7 +55,12 @@ def test_new_users_and_items_are_scored_apart_and_others_counted():
         columns=["user", "item", "rating"],
     )
     judge = Judge(rows, Catalogue(pd.Index(["a", "b"]), pd.Index(["x", "y", "z", "w"])), 4, 0)
-    ranked = Ranked(judge.listed, np.array([[0, -1], [0, 1]]), np.zeros((2, 2)), np.array([3.0, 2, 2, 0, 0, 1, 2]))
+    ranked = Ranked(
+        judge.listed,
+        np.array([[0, -1], [0, 1]]),
+        np.zeros((2, 2)),
+        np.array([3.0, 2, 2, 0, 0, 1, 2]),
+    )
     scores = judge.scores(ranked, top=1)
     assert scores["mrr@10"] == pytest.approx((1 + 1 / 2 + 1) / 3)
     assert scores["recall@10"] == pytest.approx((1 / 3 + 1 + 1) / 3)
