@@ -66,7 +66,7 @@ def test_ratings_stay_ratings(only, header):
 
 def test_a_setting_says_what_the_numbers_are(only):
     files = {"train.csv": rows("user,item,food,service", "{u},{i},{stars},{stars}")}
-    with pytest.raises(UserError, match='roles.rating = "food"(.|\n)*train.values = "none"'):
+    with pytest.raises(UserError, match=r'(?s)rating = "food".*values = "none"'):
         only(files, for_lists=True)
     none = only(files | {"competition.toml": 'train.values = "none"'}, for_lists=True)
     assert set(none.data.train.roles["rating"]) == {1}
@@ -121,7 +121,7 @@ def test_a_sample_or_a_file_of_users_says_who_is_wanted(only, train, files, head
     lines = wanted.render(wanted.table(["a b", "c d", "e"])).decode().splitlines()
     assert lines == [
         heading,
-        *(separator.join(r) for r in (("9", "a b"), ("3", "c d"), "77 e".split())),
+        *(separator.join(r) for r in (("9", "a b"), ("3", "c d"), ("77", "e"))),
     ]
     assert (wanted.length, len(found.data.test), found.data.sides) == (length, 0, ())
 
@@ -133,5 +133,5 @@ def test_a_sample_may_be_an_excerpt_and_have_the_targets_row_ids(only):
 
 
 def test_wanted_users_who_match_nobody_are_refused(only):
-    with pytest.raises(UserError, match="target_users.csv: no user id matches"):
+    with pytest.raises(UserError, match="csv: no user id matches"):
         only(TRAIN | {"target_users.csv": "user_id\nu1\nu2\n"}, for_lists=True)

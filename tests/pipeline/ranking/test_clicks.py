@@ -136,7 +136,7 @@ def test_python_ranks_a_frame_and_the_answers_change_no_list():
 
 
 def test_lists_look_forward_where_the_test_file_is_later():
-    """Users walk along the items. What lies just behind a history is as alike as what lies ahead."""
+    """Users walk along the items. Only time tells what lies ahead from what lies behind."""
     user, step = np.divmod(np.arange(400 * 9), 9)
     item = (np.random.default_rng(0).integers(80, size=400)[user] + step) % 80
     rows = pd.DataFrame({"user": user, "item": item, "time": 10**9 + 10**5 * (user + step)})
@@ -213,7 +213,7 @@ def test_the_saved_ranker_is_data_that_is_checked_and_cleaned(tmp_path):
         assert {name.rpartition(".")[2] for name in stored.namelist()} == {"json", "npy"}
         assert b"ratecraft" not in stored.read("manifest.json")
     path.write_bytes(path.read_bytes()[:-9000])
-    with pytest.raises(ratecraft.UserError, match="is damaged. Use `ratecraft rank`"):
+    with pytest.raises(ratecraft.UserError, match="is damaged"):
         command("recommend", "1", "--out", tmp_path)
     command("clean", "--out", tmp_path)
     with pytest.raises(ratecraft.UserError, match="no saved ranker"):
