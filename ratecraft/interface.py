@@ -56,8 +56,8 @@ class Saved:
         """Lists for one user id or several; by default for those of ``history``, their new rows."""
         if self._ranker is None:
             raise UserError("There is no ranker here. To recommend items, use rank first.")
-        several = isinstance(users, Iterable) and not isinstance(users, str)
-        ids = list(map(str, users if several else [users]))  # type: ignore[arg-type]
+        several = users if isinstance(users, Iterable) and not isinstance(users, str) else [users]
+        ids = list(map(str, several))
         tables = {} if history is None else {"history": history}
         with _mistakes(), inputs.as_files(tables) as (_, paths):
             found = recommend.served(self._ranker, ids, paths.get("history"), _length(top))

@@ -26,7 +26,7 @@ Features = dict[str, np.ndarray]  # each is users by features by candidates
 class Graph:
     """``audiences`` has each item's users with their lifts, and ``baskets`` each user's items.
 
-    ``links`` has, by kind, each item's nearest items, and ``near`` the few that walks follow, tilted
+    ``links`` has, by kind, each item's nearest items, and ``near`` those that walks follow, tilted
     toward those with more users. ``axes`` has the leading singular vectors of the normalised
     matrix. ``rarity`` and ``of_users`` are as :func:`_graph.through_peers` has them.
     """

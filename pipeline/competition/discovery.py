@@ -87,9 +87,8 @@ def find_files(source: Source, split: str | None, tell: Listener) -> Files:
     if source.for_lists:
         lists = wanted.find(trained, tables, train, test, sample)
         tables = [each for each in tables if each.name not in lists.names]
-        test, sample = (
-            None if each and each.file in lists.names else each for each in (test, sample)
-        )
+        test = None if test and test.file in lists.names else test
+        sample = None if lists.sample else sample
     if trained.head and adjacency.REMARK in trained.head.remarks:
         train = train.but(adjacency=True)
         tables = [each.as_adjacency() if each.called("test") else each for each in tables]

@@ -1,6 +1,6 @@
 """The users whose lists the host wants, and the form of a list submission."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
@@ -75,9 +75,8 @@ def find(
         if (column := _user_column(table, train, stated=bool(test)))
     }
     targets = _one(list(columns), "the users who need lists", "test", "query")
-    return ListFiles(
-        shown and shown.spec, targets and targets.spec, columns[targets] if targets else ""
-    )
+    found = ListFiles(shown.spec if shown else None)
+    return replace(found, targets=targets.spec, column=columns[targets]) if targets else found
 
 
 def read(
@@ -104,15 +103,15 @@ def read(
             f"{users.iloc[0]!r}, against {trained.iloc[0]!r}."
         )
         raise OpenChoice(problem, ignoring(rows.spec.file))
-    ids = (pd.Index(each, dtype=TEXT) for each in (users, rows.text(label)[first]))
+    ids, labels = (pd.Index(each, dtype=TEXT) for each in (users, rows.text(label)[first]))
     lines = [f"{rows.name}: {len(users):,} users who need lists, {new.mean():.1%} of them new"]
     if sample is None:
-        return Wanted(*ids, (column if rows.has_header else "user", "items")), lines
+        return Wanted(ids, labels, (column if rows.has_header else "user", "items")), lines
     key, listed = sample.columns
     lengths = sample.head(listed).str.count(r"\S+").unique()
     length = int(lengths[0]) if len(lengths) == 1 and lengths[0] >= SHORTEST_SHOWN else None
     lines.append(f"{sample.name}: sample submission, {listed} = {length or 'the'} items")
-    return Wanted(*ids, (key, listed), sample.has_header, sample.separator[0], length), lines
+    return Wanted(ids, labels, (key, listed), sample.has_header, sample.separator[0], length), lines
 
 
 def check_items(items: pd.Index) -> None:

@@ -136,7 +136,7 @@ def test_held_out_scores_of_shuffled_ratings_are_at_chance(tmp_path):
 
 def test_length_and_threshold_can_be_set_and_a_rerun_fits_nothing(tmp_path, capsys):
     first = Run(tmp_path, TEST, top=10**6, relevant=5)
-    assert len(known(first.lists)) == 80 * 50 - len(TRAIN)
+    assert len(known(first.lists)) == 80 * 51 - len(TRAIN)  # items.csv has one that nobody rated
     assert first.scores.loc["final", "users_listed"] == TEST["user"][TEST["rating"] == 5].nunique()
     capsys.readouterr()
     Run(tmp_path, TEST, top=10**6, relevant=5)
