@@ -38,13 +38,15 @@ class Signals:
 
     @classmethod
     def learn(
-        cls, feedback: Feedback, rank: int, seed: int, dense: bool = False, session_fits: int = 1
+        cls,
+        feedback: Feedback,
+        rank: int,
+        dense: bool,
+        rng: np.random.Generator,
+        session_fits: int = 1,
     ) -> "Signals":
-        rng, everyone, days = (
-            np.random.default_rng(seed),
-            Histories.of(feedback),
-            feedback.rows.time,
-        )
+        """Only ``dense`` feedback gets regressions."""
+        everyone, days = Histories.of(feedback), feedback.rows.time
         graph = Graph.learn(everyone, rank, rng)
         recent = np.zeros(feedback.rows.n_items, np.float32)
         if days is not None:

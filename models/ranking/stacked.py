@@ -1,8 +1,8 @@
 """The final top-N ranker: a network over each user's candidates, trained on held-out likes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain
 from typing import Annotated
 
 import numpy as np
@@ -15,6 +15,7 @@ from ratecraft.models.base import Count
 from ratecraft.models.ranking import listwise
 from ratecraft.models.ranking._matrices import Top, filled
 from ratecraft.models.ranking.base import Ranker
+from ratecraft.models.ranking.graph import Features
 from ratecraft.models.ranking.histories import Histories
 from ratecraft.models.ranking.listwise import Batch, Network, Scale
 from ratecraft.models.ranking.signals import Signals
@@ -23,9 +24,23 @@ FOLDS = 8
 PAIRS_OVER_FOLDS = 1_300_000  # large data uses fewer folds
 BLOCK, LISTS_IN_BATCH, SCALE_USERS = 128, 32, 512
 SURE_PLACES = 20  # a miss further down a shortlist is learned from with a falling chance
+EVENNESS = 0.7  # at 1 every list weighs the same, and at 0 every hit
 FEWEST_NEW_USERS = 200
 DENSE = 25  # pairs an item, below which EASE adds nothing to the walks
 SESSION_FITS = 4  # on all pairs; a fold makes do with one
+
+
+@dataclass(frozen=True)
+class Member:
+    """A network, and how many of the lists that it learned from were of users without pairs."""
+
+    scale: Scale
+    network: Network
+    new_users: int
+
+    def scores(self, features: Features) -> np.ndarray:
+        """One user at a time, so that rounding does not depend on who else is asked for."""
+        return np.array([self.network.forward(own)[2] for own in self.scale.apply(features)])
 
 
 @dataclass(frozen=True)
@@ -37,9 +52,7 @@ class Recommender:
 
     signals: Signals
     candidates: int
-    scale: Scale | None
-    networks: tuple[Network, ...]
-    serves_new: bool
+    members: tuple[Member, ...]
 
     def recommend(self, histories: Histories, count: int) -> Top:
         """Each user's best new items, padded with -1, and each one's share of the user's chances.
@@ -56,10 +69,9 @@ class Recommender:
         signals = self.signals
         shortlist = signals.shortlist(own, self.candidates)
         scores = _prior(shortlist)
-        if self.scale and self.networks:
-            inputs = self.scale.apply(signals.describe(own, shortlist))
-            for row, table in enumerate(inputs):  # one user at a time, so that rounding is the same
-                scores[row] += np.mean([each.forward(table)[2] for each in self.networks], axis=0)
+        if self.members:
+            features = signals.describe(own, shortlist)
+            scores += np.mean([member.scores(features) for member in self.members], axis=0)
         scores[shortlist.columns < 0] = -1e9
         order = np.argsort(-scores, axis=1, kind="stable")[:, :count]
         chances = softmax(scores, axis=1) * (shortlist.columns >= 0)
@@ -68,7 +80,8 @@ class Recommender:
             longer = signals.shortlist(own, count).columns
             rest = [b[~np.isin(b, a) | (b < 0)][:extra] for a, b in zip(items, longer, strict=True)]
             items, chances = np.hstack([items, rest]), np.pad(chances, ((0, 0), (0, extra)))
-        if not self.serves_new and (new := np.flatnonzero(own.counts == 0)).size:
+        serves_new = any(member.new_users >= FEWEST_NEW_USERS for member in self.members)
+        if not serves_new and (new := np.flatnonzero(own.counts == 0)).size:
             blank = np.full((len(new), count), -1)
             items[new] = filled(blank, own.strengths[new], signals.favourites)
             chances[new] = signals.likes[items[new]] / max(signals.likes.sum(), 1)
@@ -79,9 +92,9 @@ class Recommender:
 class Stacked(Ranker):
     """The mean of ``members`` networks that rescore each user's ``candidates``.
 
-    Each fold learns the :class:`Signals` without its pairs, and a candidate is a hit if the fold
-    holds a like for it. Folds are used until ``lists`` shortlists have been drawn. A ``rank`` of 0
-    leaves out the singular vectors, EASE and the session model.
+    Each has folds of its own. A fold learns the :class:`Signals` without its pairs, and a candidate
+    is a hit if the fold holds a like for it. Folds are used until ``lists`` shortlists have been
+    drawn. A ``rank`` of 0 leaves out the singular vectors, EASE and the session model.
     """
 
     candidates: Count = 200
@@ -92,26 +105,37 @@ class Stacked(Ranker):
     seed: int = 0
 
     def _fit(self, feedback: Feedback) -> None:
-        rng, count = np.random.default_rng(self.seed), min(self.candidates, feedback.rows.n_items)
-        batches: list[Batch] = []
-        dense = len(feedback) >= DENSE * len(np.unique(feedback.rows.item))
+        members = [self.member(feedback, number) for number in range(self.members)]
+        self.state_ = self.assemble(self.signals(feedback), members)
+
+    def member(self, feedback: Feedback, number: int) -> list[Member]:
+        """One, or none if no fold has a hit to learn from."""
+        rng, batches = np.random.default_rng([self.seed, number]), list[Batch]()
         wanted, new, scale = self.lists, 0, None
-        for hidden in islice(_folds(feedback, rng), max(1, PAIRS_OVER_FOLDS // len(feedback))):
+        count = min(self.candidates, feedback.rows.n_items)
+        for hidden in _folds(feedback, rng)[: max(1, PAIRS_OVER_FOLDS // len(feedback))]:
             likes = feedback[hidden & feedback.liked]
             users = rng.permutation(np.unique(likes.rows.user))[:wanted]
             if len(users) and not hidden.all():
                 wanted -= len(users)
-                signals = Signals.learn(feedback[~hidden], self.rank, self.seed, dense)
+                signals = Signals.learn(feedback[~hidden], self.rank, _dense(feedback), rng)
                 scale, held = scale or _scale(signals, users[:SCALE_USERS], count), likes.matrix()
                 new += int((signals.histories.counts[users] == 0).sum())
                 for block in _blocks(users):
                     batches += _lessons(signals, scale, signals.histories[block], held, count, rng)
                 del signals
-        members = range(self.members if batches else 0)
-        networks = tuple(listwise.train(batches, self.epochs, rng) for _ in members)
-        del batches
-        signals = Signals.learn(feedback, self.rank, self.seed, dense, SESSION_FITS)
-        self.state_ = Recommender(signals, count, scale, networks, new >= FEWEST_NEW_USERS)
+        if not (scale and batches):
+            return []
+        return [Member(scale, listwise.train(batches, self.epochs, rng), new)]
+
+    def signals(self, feedback: Feedback) -> Signals:
+        rng = np.random.default_rng(self.seed)
+        return Signals.learn(feedback, self.rank, _dense(feedback), rng, SESSION_FITS)
+
+    def assemble(self, signals: Signals, members: Sequence[list[Member]]) -> Recommender:
+        """The parts of a fit can be made side by side."""
+        count = min(self.candidates, len(signals.likes))
+        return Recommender(signals, count, tuple(chain.from_iterable(members)))
 
     def recommend(self, users: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         return self.state_.recommend(self.state_.signals.histories[users], count)
@@ -122,8 +146,12 @@ class Stacked(Ranker):
         return lists.matrix(self.seen_.shape[1]).toarray()
 
 
-def _blocks(rows: np.ndarray, size: int = BLOCK) -> Iterator[np.ndarray]:
-    return (rows[start : start + size] for start in range(0, len(rows), size))
+def _blocks(rows: np.ndarray) -> Iterator[np.ndarray]:
+    return (rows[start : start + BLOCK] for start in range(0, len(rows), BLOCK))
+
+
+def _dense(feedback: Feedback) -> bool:
+    return len(feedback) >= DENSE * np.count_nonzero(feedback.total("item"))
 
 
 def _folds(feedback: Feedback, rng: np.random.Generator) -> np.ndarray:
@@ -164,7 +192,7 @@ def _lessons(
     chance = np.where(hit, 1, SURE_PLACES / np.arange(1, count + 1).clip(SURE_PLACES))
     drawn = (rng.random(hit.shape) < chance) & (shortlist.columns >= 0)
     offset = _prior(shortlist) - np.log(chance)
-    target = hit * np.diff(held.indptr)[useful, None] ** -0.7 / LISTS_IN_BATCH
+    target = hit * np.diff(held.indptr)[useful, None] ** -EVENNESS / LISTS_IN_BATCH
     for lists in np.array_split(np.arange(len(hit)), max(1, round(len(hit) / LISTS_IN_BATCH))):
         owner, place = drawn[lists].nonzero()
         at = lists[owner], place

@@ -8,7 +8,8 @@ from sklearn.base import clone
 from ratecraft.features.digest import digest
 from ratecraft.features.history.feedback import Feedback
 from ratecraft.models.ranking.base import Ranker
-from ratecraft.models.ranking.stacked import Recommender, Stacked
+from ratecraft.models.ranking.signals import Signals
+from ratecraft.models.ranking.stacked import Member, Recommender, Stacked
 from ratecraft.pipeline.execution.tasks import Task
 from ratecraft.pipeline.execution.workers import Workers
 from ratecraft.pipeline.ranking import rankers
@@ -71,15 +72,20 @@ def run(
         )
 
     fitted = entry(rankers.FINAL, final, EVERYTHING)
-    tasks = [Task(rankers.FINAL, fitted, fit_final, (final,), 10)]
+    parts = [Task(rankers.FINAL, f"{fitted}-signals", fit_signals, (final,), 2)]
+    for n in range(final.members):
+        parts.append(Task(rankers.FINAL, f"{fitted}-{n}", fit_member, (final, n), 10))
+    tasks = []
     for each in requests:
         name = entry(each.name, each.model, each.source, each.users, each.length, each.pairs)
-        tasks.append(Task(each.name, name, fit, (each,), 10 if each.model is final else 1))
+        tasks.append(Task(each.name, name, fit, (each,), 25 if each.model is final else 1))
     fitting = workers
     if sources[EVERYTHING].rows.n_items > WIDE_CATALOGUE:
         fitting = replace(workers, jobs=min(workers.jobs, MOST_WIDE_JOBS))
-    results = fitting.run(tasks, sources)
-    recommender, *answers = (results[task.entry] for task in tasks)
+    results = fitting.run(parts + tasks, sources)
+    signals, *members = (results[task.entry] for task in parts)
+    recommender = final.assemble(signals, members)
+    answers = {task.label: results[task.entry] for task in tasks}
 
     users = np.arange(sources[EVERYTHING].rows.n_users)
     tasks = [
@@ -88,10 +94,7 @@ def run(
     ]
     results = workers.run(tasks, recommender)
     items, scores = map(np.vstack, zip(*(results[task.entry] for task in tasks), strict=True))
-    names = (request.name for request in requests)
-    return Fitted(
-        recommender, Ranked(users, items, scores, None), dict(zip(names, answers, strict=True))
-    )
+    return Fitted(recommender, Ranked(users, items, scores, None), answers)
 
 
 def fit(sources: dict[str, Feedback], request: Request) -> Ranked:
@@ -101,8 +104,12 @@ def fit(sources: dict[str, Feedback], request: Request) -> Ranked:
     return Ranked(request.users, items, scores, ordering)
 
 
-def fit_final(sources: dict[str, Feedback], model: Stacked) -> Recommender:
-    return clone(model).fit(sources[EVERYTHING]).state_
+def fit_signals(sources: dict[str, Feedback], model: Stacked) -> Signals:
+    return model.signals(sources[EVERYTHING])
+
+
+def fit_member(sources: dict[str, Feedback], model: Stacked, number: int) -> list[Member]:
+    return model.member(sources[EVERYTHING], number)
 
 
 def draw(recommender: Recommender, users: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:

@@ -66,7 +66,9 @@ def test_candidates_reach_the_rarest_items_of_a_wide_catalogue(feedback_of):
     """Each pair of users shares three items that nobody else has, and each has one more."""
     user = np.arange(4000).repeat(4)
     item = user // 2 * 5 + np.tile([0, 1, 2, 3, 0, 1, 2, 4], 2000)
-    signals = Signals.learn(feedback_of({"user": user, "item": item, "rating": 5}), 0, seed=0)
+    signals = Signals.learn(
+        feedback_of({"user": user, "item": item, "rating": 5}), 0, False, np.random.default_rng(0)
+    )
     users = np.arange(0, 4000, 10)
     first = signals.shortlist(signals.histories[users], 5).columns[:, 0]
     np.testing.assert_array_equal(first, users // 2 * 5 + 4)

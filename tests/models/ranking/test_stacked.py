@@ -55,7 +55,7 @@ def test_the_network_learns_what_the_walks_cannot_tell(feedback_of):
     """Choices are random, but only the odd items are ever liked."""
     user, item = (np.random.default_rng(0).random((600, 60)) < 0.3).nonzero()
     feedback = feedback_of({"user": user, "item": item, "rating": 3.9 + item % 2 / 10})
-    users, signals = np.arange(200), Signals.learn(feedback, 0, seed=0)
+    users, signals = np.arange(200), Signals.learn(feedback, 0, False, np.random.default_rng(0))
     assert (signals.shortlist(signals.histories[users], 5).columns % 2).mean() < 0.8
     assert (Stacked(rank=0, lists=2000).fit(feedback).recommend(users, 5)[0] % 2).mean() > 0.95
 
