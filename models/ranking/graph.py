@@ -18,7 +18,8 @@ PEERS, LINKS, NEAR_LINKS = 200, 150, 50
 REACH, FADE, OTHER_DAY = 10, 0.8, 0.3  # of links between items that follow each other in time
 ROUNDS, PRODUCTS = 3, 3  # of the subspace iteration
 POWER = 0.15  # of an item's count, by which its score as a candidate is divided
-SHORT = 4  # this part of the axes also serves on its own
+PARTS, WALKED_PART = (1, 4, 16), 8  # of the axes: for features, and for choosing candidates
+LEADERS = 40  # the first candidates, which the others are compared with
 Features = dict[str, np.ndarray]  # each is users by features by candidates
 
 
@@ -82,6 +83,8 @@ class Graph:
         return _graph.dots(tastes, items, self._leading) * self.rarity[items] ** (2 * POWER - 1)
 
     def describe(self, own: Histories, items: np.ndarray) -> Features:
+        """``items`` has each user's candidates, best first."""
+
         def blank(features: int) -> np.ndarray:
             return np.zeros((len(own), features, items.shape[1]), np.float32)
 
@@ -95,8 +98,15 @@ class Graph:
         for kind, links in self.links.items():
             found[kind] = blank(_graph.LINK_FEATURES + len(own.weights))
             _graph.through_links(rare, own.weights, real, parts(links), found[kind])
+        first = real[:, :LEADERS]
+        fading = np.ones(first.shape, np.float32) / (5 + np.arange(first.shape[1]))
+        leaders, plain = parts(Top(first, fading).matrix(len(self.rarity))), own.weights[:0]
+        found["led"] = blank(_graph.LINK_FEATURES)
+        _graph.through_links(leaders, plain, real, parts(self.links["alike"]), found["led"])
+        evidence = np.hstack([found["peers"][:, :3], found["alike"][:, -3:]])[:, :, :LEADERS]
+        found["leaders"] = evidence.mean(axis=2, keepdims=True).repeat(items.shape[1], axis=2)
         weights = own.weights * self.rarity[own.items]
-        for rank in {self.axes.shape[1] // part for part in (1, SHORT)} - {0}:
+        for rank in {self.axes.shape[1] // part for part in PARTS} - {0}:
             out = found[f"axes {rank}"] = blank(_graph.AXIS_FEATURES + len(weights))
             _graph.through_axes(rare, weights, real, self.axes, rank, out)
             out[:, _graph.AXIS_FEATURES :] /= self.rarity[items][:, None]
@@ -104,7 +114,7 @@ class Graph:
 
     @cached_property
     def _leading(self) -> np.ndarray:
-        return np.ascontiguousarray(self.axes[:, : self.axes.shape[1] // SHORT])
+        return np.ascontiguousarray(self.axes[:, : self.axes.shape[1] // WALKED_PART])
 
     @cached_property
     def _to_peers(self) -> sparse.csr_array:

@@ -34,7 +34,7 @@ class Regressions:
 
     def describe(self, own: Histories, items: np.ndarray) -> np.ndarray:
         """Each regression's largest weight from an own item, and its prediction; then the bias."""
-        found, unweighted = [], np.zeros((0, len(own.items)), np.float32)
+        found, unweighted = [], own.weights[:0]
         for values, matrix in zip(_inputs(own, self.biases), self.weights, strict=True):
             out = np.zeros((len(own), _graph.LINK_FEATURES, items.shape[1]), np.float32)
             _graph.through_links(parts(own.matrix(values)), unweighted, items, parts(matrix), out)

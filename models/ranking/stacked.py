@@ -21,10 +21,10 @@ from ratecraft.models.ranking.listwise import Batch, Network, Scale
 from ratecraft.models.ranking.signals import Signals
 
 FOLDS = 8
-PAIRS_OVER_FOLDS = 1_300_000  # large data uses fewer folds
+PAIRS_OVER_FOLDS = 1_000_000  # large data uses fewer folds
 BLOCK, LISTS_IN_BATCH, SCALE_USERS = 128, 32, 512
 SURE_PLACES = 20  # a miss further down a shortlist is learned from with a falling chance
-EVENNESS = 0.7  # at 1 every list weighs the same, and at 0 every hit
+EVENNESS = 0.5  # at 1 every list weighs the same, and at 0 every hit
 FEWEST_NEW_USERS = 200
 DENSE = 25  # pairs an item, below which EASE adds nothing to the walks
 SESSION_FITS = 4  # on all pairs; a fold makes do with one
@@ -98,10 +98,10 @@ class Stacked(Ranker):
     """
 
     candidates: Count = 200
-    rank: Annotated[int, Ge(0)] = 256
+    rank: Annotated[int, Ge(0)] = 512
     lists: Count = 40_000
     members: Count = 2
-    epochs: Count = 5
+    epochs: Count = 6
     seed: int = 0
 
     def _fit(self, feedback: Feedback) -> None:

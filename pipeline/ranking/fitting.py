@@ -78,7 +78,9 @@ def run(
     tasks = []
     for each in requests:
         name = entry(each.name, each.model, each.source, each.users, each.length, each.pairs)
-        tasks.append(Task(each.name, name, fit, (each,), 25 if each.model is final else 1))
+        tasks.append(
+            Task(each.name, name, fit, (each,), 15 if isinstance(each.model, Stacked) else 1)
+        )
     fitting = workers
     if sources[EVERYTHING].rows.n_items > WIDE_CATALOGUE:
         fitting = replace(workers, jobs=min(workers.jobs, MOST_WIDE_JOBS))

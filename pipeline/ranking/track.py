@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
 from ratecraft.features.digest import digest
@@ -86,7 +87,8 @@ def run(options: Options, top: int | None = None, relevant: float | None = None)
             sources[source] = _divided(
                 gather(competition.data, catalogue, units, task.kept), holdout
             )
-            requests.append(Request(FINAL, final, source, judge.listed, length))
+            lighter = clone(final).set_params(members=1)
+            requests.append(Request(FINAL, lighter, source, judge.listed, length))
         pairs = judge.pairs if competition.rated else None
         requests += [
             Request(n, m, source, judge.listed, length, pairs) for n, m in compared.items()
