@@ -18,6 +18,9 @@ TUNED_NOTE = "Tuned entries had their settings chosen on these folds, so their s
 VERDICTS = {"noise": "within noise", "same": "same", "worse": "worse", "better": "better"}
 NOTED = {"submission", "public", "note"}
 GROUPS = ("final", "model", "baseline", "blend", "step")  # in the order shown
+# Any change deals the models' random draws anew. This is Nadeau and Bengio's (2003) allowance for
+# the luck of training, at three to five folds.
+REFITTING = 1.55
 FOLDED = 2e-4  # the share of a score within which another only repeats it
 
 
@@ -56,7 +59,9 @@ def compare(history: History, run: Run, score: Score, other: Score) -> Estimate:
     ours, theirs, counts = map(history.array, (score.errors, other.errors, run.counts))
     if ours is None or theirs is None or counts is None:
         return Estimate(behind, math.nan)
-    return Estimate(behind, paired.difference(run.scored_by, ours, theirs, counts).margin)
+    margin = paired.difference(run.scored_by, ours, theirs, counts).margin
+    refitted = all(own.identity != other.identity for own in run.scores)
+    return Estimate(behind, margin * (REFITTING if refitted else 1))
 
 
 def rank(history: History, runs: Sequence[Run]) -> list[Standing]:

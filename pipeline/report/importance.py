@@ -1,7 +1,7 @@
 """What each column and own feature adds on held-out rows: permutation importance.
 
-Small trees correct the best model that knows ids alone. A column's worth is how much their error
-on other rows grows when it is shuffled.
+Small trees correct the models that know ids alone. A column's worth is how much their error grows
+when it is shuffled, on other users' rows, so that nothing is gained by recognising a user.
 """
 
 from dataclasses import dataclass
@@ -40,11 +40,14 @@ def importance(results: Results) -> Importance | None:
     rows, ratings = problem.shown(None)[chosen], problem.ratings[chosen]
     if not rows.blocks or len(rows) < FEWEST_ROWS:
         return None
-    plain = [m.entry.out_of_fold[chosen] for m in results.models if not m.member.reads_sides]
-    start = min([*plain, np.full(len(rows), ratings.mean())], key=lambda p: np.std(p - ratings))
+    by_ids = [m.out_of_fold[chosen] for m in results.models if not m.member.reads_sides]
+    plain = np.column_stack([np.ones(len(rows)), *by_ids])
+    start = plain @ np.linalg.lstsq(plain, ratings, rcond=1e-4)[0]
     matrix, sources = _table(rows, start)
     rng = np.random.default_rng(0)
-    held = rng.random(len(rows)) < 1 / 3
+    held = np.isin(rows.user, rng.permutation(np.unique(rows.user))[::3])
+    if held.all():
+        return None
     data = lightgbm.Dataset(matrix[~held], (ratings - start)[~held], params=TREES)
     trees = lightgbm.train(TREES, data, ROUNDS)
     matrix, order = matrix[held], rng.permutation(held.sum())
@@ -75,11 +78,13 @@ def _table(rows: Rows, start: np.ndarray) -> tuple[np.ndarray, dict[str, list[in
         for block, fullest in zip(rows.blocks, fullest_columns(rows, MOST_COLUMNS), strict=True)
     ]
     sources: dict[str, list[int]] = {
-        label(block, source): [] for block in rows.blocks for source in block.sources
+        label(block, block.sources[c]): []
+        for block in rows.blocks
+        for c in block.uses().nonzero()[0]
     }
     names = (
         label(b, b.sources[c]) for b, own in zip(rows.blocks, chosen, strict=True) for c in own
     )
     for position, name in enumerate(names, 1):
-        sources[name].append(position)
+        sources.get(name, []).append(position)
     return np.hstack([start[:, None], *dense(rows, chosen)], dtype=np.float32), sources
