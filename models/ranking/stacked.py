@@ -25,6 +25,9 @@ PAIRS_OVER_FOLDS = 1_000_000  # large data uses fewer folds
 BLOCK, LISTS_IN_BATCH, SCALE_USERS = 128, 32, 512
 SURE_PLACES = 20  # a miss further down a shortlist is learned from with a falling chance
 EVENNESS = 0.5  # at 1 every list weighs the same, and at 0 every hit
+# Without times, random folds may not resemble the task, so the networks' corrections are shrunk:
+# as far as costs no more than one standard error on such folds.
+UNTIMED_TRUST = 0.6
 FEWEST_NEW_USERS = 200
 DENSE = 25  # pairs an item, below which EASE adds nothing to the walks
 SESSION_FITS = 4  # on all pairs; a fold makes do with one
@@ -71,7 +74,8 @@ class Recommender:
         scores = _prior(shortlist)
         if self.members:
             features = signals.describe(own, shortlist)
-            scores += np.mean([member.scores(features) for member in self.members], axis=0)
+            trust = UNTIMED_TRUST if own.days is None else 1
+            scores += trust * np.mean([member.scores(features) for member in self.members], axis=0)
         scores[shortlist.columns < 0] = -1e9
         order = np.argsort(-scores, axis=1, kind="stable")[:, :count]
         chances = softmax(scores, axis=1) * (shortlist.columns >= 0)
@@ -151,7 +155,7 @@ def _blocks(rows: np.ndarray) -> Iterator[np.ndarray]:
 
 
 def _dense(feedback: Feedback) -> bool:
-    return len(feedback) >= DENSE * np.count_nonzero(feedback.total("item"))
+    return len(feedback) >= DENSE * int(np.count_nonzero(feedback.total("item")))
 
 
 def _folds(feedback: Feedback, rng: np.random.Generator) -> np.ndarray:
