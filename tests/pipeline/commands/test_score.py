@@ -100,7 +100,7 @@ def test_labels_need_not_be_whole_or_from_zero(tmp_path, metric, solution, submi
         ("logloss", "0\n1\n", "0.5\n3.5\n", "needs probabilities from 0 to 1.*such as 3.5"),
         ("auc", "1\n2\n3\n", "1\n2\n3\n", "needs ratings of two values, and these have 3"),
         ("auc", "liked\nTrue\nFalse\n", "1\n0\n", "write two labels as 0 and 1"),
-        ("map", "1\n2\n", "1\n2\n", "no metric 'map'. The metrics are rmse, mse, mae"),
+        ("gini", "1\n2\n", "1\n2\n", "no metric 'gini'. The metrics are rmse, mse, mae"),
     ],
 )
 def test_files_that_the_metric_cannot_score_are_refused(

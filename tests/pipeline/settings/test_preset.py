@@ -36,7 +36,7 @@ def test_a_written_preset_reads_back_the_same(tmp_path, name):
     [
         ("[models", "not valid TOML"),
         ('extends = "mine.toml"', "extends itself"),
-        ('extends = "quick"', "No preset 'quick'"),
+        ('extends = "speedy"', "No preset 'speedy'"),
         ("fodls = 3\nmodels.mf = {}", "fodls: no such setting"),
         ("folds = 1\nmodels.mf = {}", "folds: .* greater than or equal to 2"),
         ('models.Final = { kind = "mf" }', "'Final' is taken"),
