@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -31,10 +32,18 @@ class Block:
         """Which rating rows have no row in the table."""
         return self.index == self.matrix.shape[0] - 1
 
-    def compact(self) -> "Block":
+    def compact(self) -> Self:
         """With just the table rows in use, in order of first use; ``absent`` no longer holds."""
         index, used = pd.factorize(self.index)
         return replace(self, matrix=self.matrix[used], index=index.astype(np.int32))
+
+    def only(self, kept: np.ndarray) -> "Block":
+        """With just the ``kept`` columns."""
+        described = {
+            field: tuple(getattr(self, field)[column] for column in kept)
+            for field in ("columns", "kinds", "sources")
+        }
+        return replace(self, matrix=self.matrix[:, kept], **described)  # type: ignore[arg-type]
 
     def uses(self) -> np.ndarray:
         """For each column, the number of rating rows in which it is not zero."""
@@ -52,6 +61,24 @@ class Block:
 
 
 @dataclass(frozen=True)
+class Trait(Block):
+    """One wide column of ``table``: its terms, or dense axes. Its columns have no names.
+
+    Its role may also be ``review``: text that only training rows have. A fit that admits a trait
+    sets ``variance``, that of its terms' effects over the noise's, and ``personal``: whether its
+    effect differs from user to user or, for a trait of users, from item to item.
+    """
+
+    table: str
+    variance: float = 0.0
+    personal: bool = False
+
+    @property
+    def is_dense(self) -> bool:
+        return bool(self.kinds)
+
+
+@dataclass(frozen=True)
 class Rows:
     """Rating rows as int32 codes. The last code of each role stands for an id new to the run.
 
@@ -66,6 +93,7 @@ class Rows:
     n_items: int
     n_groups: int
     blocks: tuple[Block, ...] = ()
+    traits: tuple[Trait, ...] = ()
 
     def __len__(self) -> int:
         return len(self.user)
@@ -78,11 +106,13 @@ class Rows:
             group=self.group[which],
             time=None if self.time is None else self.time[which],
             blocks=tuple(replace(block, index=block.index[which]) for block in self.blocks),
+            traits=tuple(replace(trait, index=trait.index[which]) for trait in self.traits),
         )
 
     def compact(self) -> "Rows":
         """With compact blocks, so that work on a few rows does not go through whole tables."""
-        return replace(self, blocks=tuple(block.compact() for block in self.blocks))
+        blocks = tuple(block.compact() for block in self.blocks)
+        return replace(self, blocks=blocks, traits=tuple(trait.compact() for trait in self.traits))
 
     @property
     def pair(self) -> np.ndarray:

@@ -8,6 +8,7 @@ category unordered ``Categorical`` of text
 ordered  ordered ``Categorical`` of text
 list     object, each cell a tuple of text (empty for missing)
 date     ``datetime64``
+text     ``TEXT``, NaN for missing
 ======== =====================================================
 
 Columns that no model is given are kept as ``ignored``, as numbers or text, for users' own features.
@@ -21,6 +22,12 @@ import pandas as pd
 ID_ROLES = ("user", "item", "group")
 # What pandas 3 calls "str". Before that, "str" meant Python objects, and turned NaN into "nan".
 TEXT = pd.StringDtype("pyarrow_numpy") if pd.__version__ < "3" else pd.StringDtype(na_value=np.nan)
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # in Chinese and Japanese, each character counts as a word
+WORD = f"[{_UNSPACED}]|[^\\W{_UNSPACED}]+"
+
+
+def is_text(column: pd.Series) -> bool:
+    return isinstance(column.dtype, pd.StringDtype)
 
 
 @dataclass(frozen=True)
@@ -28,7 +35,8 @@ class SideTable:
     """Facts about whatever ``keys`` names, such as ``("user",)`` or ``("user", "group")``.
 
     ``ids`` has one text column per key, named by role, and no repeated row. ``values`` has the
-    typed columns for the same rows, under the file's own names.
+    typed columns for the same rows, under the file's own names. A ``linked`` table was gathered
+    from links or from pairs without ratings: what its lists hold is ids.
     """
 
     name: str
@@ -36,6 +44,7 @@ class SideTable:
     ids: pd.DataFrame
     values: pd.DataFrame
     ignored: pd.DataFrame = field(default_factory=pd.DataFrame)
+    linked: bool = False
 
 
 @dataclass(frozen=True)
@@ -60,10 +69,12 @@ class Dataset:
     """Everything that models may learn from. Test ratings are never part of it.
 
     ``test`` has the columns of ``train``, less the rating, and is empty without a test file.
-    ``scale`` is the smallest and largest possible rating.
+    ``scale`` is the smallest and largest possible rating. ``reviews`` names the text among the
+    training rows' ignored columns that may describe a row's user and item, for other rows.
     """
 
     train: Ratings
     test: Ratings
     sides: tuple[SideTable, ...]
     scale: tuple[float, float]
+    reviews: tuple[str, ...] = ()

@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from ratecraft.features.rows import Rows
+from ratecraft.models.admission.admission import Admission, admit
 from ratecraft.models.repeats import Repeats
 
 # The pipeline checks a preset's settings against the constructors' annotations.
@@ -36,6 +37,7 @@ class Learned(Generic[State]):
     spread: float
     state: State | None
     repeats: Repeats | None = None
+    admission: Admission | None = None
 
 
 class RatingModel(RegressorMixin, BaseEstimator):
@@ -50,6 +52,8 @@ class RatingModel(RegressorMixin, BaseEstimator):
     reads_new_ratings: ClassVar[bool] = False  # whether it has ``with_ratings``
     uses_gaussian: ClassVar[bool] = False  # whether it gains from ``sharing`` with others that do
     recalls_pairs: ClassVar[bool] = False  # whether :class:`Repeats` corrects its predictions
+    admits_sides: ClassVar[bool] = False  # whether it is shown only the side data that tells
+    admission_: Admission | None = None
     curve_: Sequence[float] = ()
     repeats_: Repeats | None = None
     state_: Any
@@ -62,7 +66,10 @@ class RatingModel(RegressorMixin, BaseEstimator):
         self.mean_ = float(known.mean())
         self.spread_ = float(known.std()) if known.min() < known.max() else 0.0
         if self.spread_:
-            self._fit(rows, self._standardised(ratings))
+            target = self._standardised(ratings)
+            self.admission_ = self._admit(rows, target)
+            rows = self._admitted(rows)
+            self._fit(rows, target)
             self._recall(rows, ratings)
         return self
 
@@ -70,6 +77,7 @@ class RatingModel(RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         if not self.spread_ or not len(rows):
             return np.full(len(rows), self.mean_)
+        rows = self._admitted(rows)
         predictions = self._predict(rows).astype(np.float64)
         if self.repeats_:
             predictions = self.repeats_.correct(rows, predictions)
@@ -78,7 +86,7 @@ class RatingModel(RegressorMixin, BaseEstimator):
     def learned(self) -> Learned:
         check_is_fitted(self)
         state = self.state_ if self.spread_ else None
-        return Learned(self.mean_, self.spread_, state, self.repeats_)
+        return Learned(self.mean_, self.spread_, state, self.repeats_, self.admission_)
 
     @classmethod
     def learned_type(cls) -> Any:
@@ -87,12 +95,20 @@ class RatingModel(RegressorMixin, BaseEstimator):
     def restore(self, learned: Learned) -> Self:
         """Become the fitted model that had the same settings and gave ``learned``."""
         self.mean_, self.spread_, self.state_ = learned.mean, learned.spread, learned.state
-        self.repeats_ = learned.repeats
+        self.repeats_, self.admission_ = learned.repeats, learned.admission
         return self
 
     def with_ratings(self, rows: Rows, ratings: np.ndarray) -> Self:
         """The same fit, reading ``ratings`` in place of those that it was trained on."""
         raise NotImplementedError
+
+    def _admit(self, rows: Rows, target: np.ndarray) -> Admission | None:
+        if self.admits_sides and (rows.blocks or rows.traits):
+            return admit(rows, target, getattr(self, "blocks", None))
+        return None
+
+    def _admitted(self, rows: Rows) -> Rows:
+        return self.admission_.apply(rows) if self.admission_ else rows
 
     def _recall(self, rows: Rows, ratings: np.ndarray) -> None:
         if self.recalls_pairs:

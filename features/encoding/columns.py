@@ -1,14 +1,18 @@
 """Turning one typed column into model inputs. No rating is involved."""
 
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from ratecraft.features.tables import TEXT, is_text
+
 MOST_LEVELS = 1000
 OUTLIER_FENCE = 30  # in widths of the middle 80% of the values
 WIDEST_SCORE = 4.0  # in standard deviations
+YEAR = r"[(\[]((?:18|19|20)\d\d)[^()]{0,7}[)\]]"  # as in "Heat (1995)" and "Lost (2004-2010)"
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,7 @@ class Encoding:
     marks_missing: bool = True  # a missing number, and an id that a side table lacks
     ordered_as_numbers: bool = True  # besides one indicator per level
     reads_rating_columns: bool = True  # the rating files' columns that have no role
+    has_traits: bool = True
 
 
 DEFAULT = Encoding()
@@ -50,7 +55,7 @@ class ColumnCode:
 
     def encode(self, column: pd.Series) -> sparse.csc_array:
         if self.levels:
-            rows, cells = _cells(column)
+            rows, cells = cells_of(column)
             level = {name.casefold(): at for at, name in enumerate(self.levels)}  # in any case,
             level |= {name: at for at, name in enumerate(self.levels)}  # but as typed if it can be
             names = map(str, cells.categories)
@@ -70,6 +75,13 @@ def learn(name: str, column: pd.Series, encoding: Encoding) -> list[ColumnCode]:
     """The codes for a column; none if it tells the rows nothing."""
     if column.dtype == object:
         return _learn_levels(name, column, "flag", encoding)
+    if is_text(column):  # its words are a trait
+        years = _numbers(column)
+        return (
+            _learn_number(name, years, encoding)
+            if np.isfinite(years).sum() > len(years) / 4
+            else []
+        )
     if not isinstance(column.dtype, pd.CategoricalDtype):
         return _learn_number(name, _numbers(column), encoding)
     codes = _learn_levels(name, column, "level", encoding)
@@ -78,24 +90,27 @@ def learn(name: str, column: pd.Series, encoding: Encoding) -> list[ColumnCode]:
     return codes
 
 
-def _cells(column: pd.Series) -> tuple[np.ndarray, pd.Categorical]:
+def cells_of(column: pd.Series) -> tuple[np.ndarray, pd.Categorical]:
     """Each value of a category or list column, with the row that it stands in."""
     if column.dtype != object:
         return np.arange(len(column)), pd.Categorical(column)
-    cells = column.reset_index(drop=True).map(lambda cell: sorted(set(cell))).explode()
-    return cells.index.to_numpy(), pd.Categorical(cells)
+    lists = [sorted(set(cell)) for cell in column]
+    rows = np.repeat(np.arange(len(lists)), list(map(len, lists)))
+    return rows, pd.Categorical(pd.array(list(chain.from_iterable(lists)), dtype=TEXT))
 
 
 def _numbers(column: pd.Series) -> np.ndarray:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return np.where(column.cat.codes < 0, np.nan, column.cat.codes)
+    if is_text(column):
+        column = column.str.extract(YEAR, expand=False).astype(float)
     if pd.api.types.is_datetime64_any_dtype(column):
         column = (column - pd.Timestamp(0, tz=column.dt.tz)).dt.total_seconds()
     return column.to_numpy(np.float64, na_value=np.nan)
 
 
 def _learn_levels(name: str, column: pd.Series, kind: str, encoding: Encoding) -> list[ColumnCode]:
-    counts = _cells(column)[1].value_counts().sort_values(ascending=False, kind="stable")
+    counts = cells_of(column)[1].value_counts().sort_values(ascending=False, kind="stable")
     counts = counts[counts >= encoding.fewest_rows_per_level]
     levels = tuple(map(str, counts.index[:MOST_LEVELS]))
     return [ColumnCode(name, kind, levels)] if levels else []

@@ -11,6 +11,7 @@ from ratecraft.features.rows import Block, Rows
 
 BLOCK_WIDTH = 12
 SET_WIDTH = 24
+TRAIT_WIDTH = {"user": 8, "item": 32}
 MOST_SAMPLED_ROWS = 10_000
 
 
@@ -19,6 +20,7 @@ class Embeddings:
     """Each block's principal axes and, on dense data, those of who has rows for what.
 
     ``axes`` maps a block's name to its axes, with the offset that centres it as the last row.
+    Personal traits that are axes already are read as they are.
     """
 
     axes: dict[str, np.ndarray]
@@ -46,6 +48,9 @@ class Embeddings:
             if block.role in block_roles and block.name in self.axes:
                 axes = self.axes[block.name]
                 parts.append((block.matrix @ axes[:-1] - axes[-1])[block.index])
+        for trait in rows.traits:
+            if trait.role in block_roles and trait.is_dense and trait.personal:
+                parts.append(trait.matrix[:, : TRAIT_WIDTH[role]].toarray()[trait.index])
         return np.hstack(parts)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from ratecraft.features.rows import Block
+from ratecraft.features.rows import Block, Trait
 
 KNOTS = (-1.0, 0.0, 1.0)
 FEWEST_FOR_A_SET = 4
@@ -12,6 +12,8 @@ MOST_BENT_NUMBERS = 8
 
 def for_linear(block: Block) -> sparse.csr_array:
     """The block, its flags over their count and over its root, and its numbers bent at knots."""
+    if isinstance(block, Trait):
+        return block.matrix
     parts = [block.matrix]
     flags = block.matrix[:, block.of_kind("flag")]
     if flags.shape[1] >= FEWEST_FOR_A_SET:

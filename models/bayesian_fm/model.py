@@ -63,6 +63,7 @@ class BayesianFM(RatingModel):
     """
 
     recalls_pairs: ClassVar[bool] = True
+    admits_sides: ClassVar[bool] = True
     search_space: ClassVar[SearchSpace] = {"rank": (7, 31, "log")}
 
     rank: Count = 15

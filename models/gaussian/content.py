@@ -34,10 +34,15 @@ class ByItem(NamedTuple):
 
 @dataclass(frozen=True)
 class Ridge:
-    """A ridge regression on the blocks, fitted beside biases for the ids."""
+    """A ridge regression on the blocks, fitted beside biases for the ids.
+
+    Traits can single out a user. So theirs keep every fit's weights, and a user is always given
+    those of the fit without them, by ``user_parts``: the user's own ratings then count only once.
+    """
 
     weights: dict[str, np.ndarray]
     group_bias: np.ndarray
+    user_parts: np.ndarray | None = None
 
     @classmethod
     def fit(
@@ -45,12 +50,15 @@ class Ridge:
     ) -> tuple["Ridge", np.ndarray]:
         """A column of weights per fit, and what each one's terms and user biases leave over."""
         ids = [derived.one_hot(role, *rows.ids(role)) for role in ID_PENALTY]
+        traits = [trait for trait in rows.traits if trait.variance and trait.role != "review"]
+        penalties = [SIDE_PENALTY] * len(blocks) + [1 / trait.variance for trait in traits]
+        blocks = (*blocks, *traits)
         matrices = [*map(expansion.for_linear, blocks), *(block.matrix for block in ids)]
         heights, widths = np.transpose([matrix.shape for matrix in matrices])
         places = np.column_stack([block.index for block in (*blocks, *ids)]).astype(np.uint32)
         places += (np.cumsum(heights) - heights).astype(np.uint32)
         table = sparse.block_diag(matrices, "csr")
-        penalty = np.repeat([SIDE_PENALTY] * len(blocks) + list(ID_PENALTY.values()), widths)
+        penalty = np.repeat(penalties + list(ID_PENALTY.values()), widths)
         weights = _solve(table, places, parts, target, penalty[:, None]).astype(np.float32)
 
         values = table @ weights
@@ -63,19 +71,23 @@ class Ridge:
         for own, biases in zip(left.T, values.T, strict=True):
             own -= (np.bincount(rows.user, own - biases[item_bias]) / sizes)[rows.user]
         *of_blocks, group_bias, _, _ = np.split(weights, np.cumsum(widths)[:-1])
-        return cls({b.name: w for b, w in zip(blocks, of_blocks, strict=True)}, group_bias), left
+        user_parts = np.full(rows.n_users, PARTS, np.int8)
+        user_parts[rows.user] = parts
+        named = {block.name: own for block, own in zip(blocks, of_blocks, strict=True)}
+        return cls(named, group_bias, user_parts), left
 
-    def of_all_rows(self) -> "Ridge":
-        weights = {name: columns[:, -1].copy() for name, columns in self.weights.items()}
-        return Ridge(weights, self.group_bias[:, -1].copy())
+    def of_all_rows(self, rows: Rows) -> "Ridge":
+        of_users = {trait.name for trait in rows.traits if trait.role == "user"}
+        weights = {n: w if n in of_users else w[:, -1].copy() for n, w in self.weights.items()}
+        return Ridge(weights, self.group_bias[:, -1].copy(), self.user_parts if of_users else None)
 
     def terms(self, rows: Rows, *fit: np.ndarray) -> dict[str, np.ndarray]:
         """Each block's share of the prediction, and the group's; of several fits, by each row's."""
-        terms = {
-            block.name: (expansion.for_linear(block) @ self.weights[block.name])[block.index, *fit]
-            for block in rows.blocks
-            if block.name in self.weights
-        }
+        terms, own = {}, fit if fit or self.user_parts is None else (self.user_parts[rows.user],)
+        for block in (*rows.blocks, *rows.traits):
+            if block.name in self.weights:
+                values = expansion.for_linear(block) @ self.weights[block.name]
+                terms[block.name] = values[block.index, *own[: values.ndim - 1]]
         return terms | {"group bias": self.group_bias[rows.group, *fit]}
 
     def predict(self, rows: Rows, *fit: np.ndarray) -> np.ndarray:

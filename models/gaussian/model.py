@@ -39,6 +39,7 @@ class GaussianResiduals(RatingModel):
 
     uses_gaussian: ClassVar[bool] = True
     recalls_pairs: ClassVar[bool] = True
+    admits_sides: ClassVar[bool] = True
 
     blocks: Sequence[str] | None = None
     implicit: bool = True
@@ -84,9 +85,11 @@ def fit_gaussian(
         kernels = _correct_items(kernel, rated, space, histories, span)
     # Points read no table of users. Side tables stay whole, so that a saved run holds them once.
     read = [b.compact() if b.role == "row" else b for b in rows.select(blocks) if b.role != "user"]
+    personal = (t for t in rows.traits if t.personal and t.role != "user")
+    bare = replace(rows, blocks=tuple(read), traits=tuple(personal))
     # A user's residuals must be those of the fit whose predictions they correct.
-    ridge = ridges.of_all_rows()
-    kept = Rated(replace(rows, blocks=tuple(read)), target, ridge.predict(rows) + last_item_term)
+    ridge = ridges.of_all_rows(rows)
+    kept = Rated(bare, target, ridge.predict(rows) + last_item_term)
     return GaussianFit(
         Gaussian(ridge, items, space, kernels[-1], metric, span, kept),
         CrossFit(histories, ridges, space, tuple(kernels[:-1]), rated, item_term),

@@ -1,7 +1,7 @@
 """What the models that correct the Gaussian one share."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -11,11 +11,14 @@ from ratecraft.features.rows import Rows
 from ratecraft.models.base import RatingModel
 from ratecraft.models.gaussian.model import SPAN, fit_gaussian
 from ratecraft.models.gaussian.state import CrossFit
+from ratecraft.models.second_stage.kin import HINT
+from ratecraft.models.second_stage.reviews import impressions
 from ratecraft.models.second_stage.table import ContextInputs, Table
 from ratecraft.models.sharing import shared
 
 FEWEST_NEW_USERS = 0.05
 BARE_ROWS_PER_USER = 5
+SLOPE_SPREAD = 0.5
 JUDGING_ROWS = 8000
 MOST_SHARED_ROWS = 1_000_000  # to predict; keeping more would outweigh the training table
 
@@ -58,6 +61,7 @@ class SecondStage(RatingModel):
 
     uses_gaussian: ClassVar[bool] = True
     recalls_pairs: ClassVar[bool] = True
+    admits_sides: ClassVar[bool] = True
     blocks: Sequence[str] | None
     most_rows: int
     seed: int
@@ -97,7 +101,8 @@ def fit_inputs(
     rows: Rows, target: np.ndarray, blocks: Sequence[str] | None
 ) -> tuple[CrossFit, ContextInputs]:
     gaussian, left_out = fit_gaussian(rows, target, blocks, True, SPAN)
-    return left_out, ContextInputs.learn(gaussian, rows, blocks, left_out.terms(rows))
+    inputs = ContextInputs.learn(gaussian, rows, blocks, left_out.terms(rows))
+    return left_out, replace(inputs, impressions=tuple(impressions(rows, target)))
 
 
 @shared
@@ -109,8 +114,19 @@ def _teach(fit: CrossFit, inputs: ContextInputs, whole: np.ndarray, bare: np.nda
     parts = (whole, SPAN), (bare, 1)
     table = Table.of(*(columns(kept, span) for kept, span in parts if len(kept)))
     taught = np.concatenate([whole, bare])
+    slopes = _slopes(table, fit.rated.target[taught] - table.guess)
+    table.guess[:] += sum(table.column(name) * slope for name, slope in slopes.items())
+    table.column("guess")[:] = table.guess
     errors = (fit.rated.target[taught] - table.guess).astype(np.float32)
-    return Lesson(inputs, fit, fit.rated.rows[taught], table, errors)
+    return Lesson(replace(inputs, slopes=slopes), fit, fit.rated.rows[taught], table, errors)
+
+
+def _slopes(table: Table, errors: np.ndarray) -> dict[str, float]:
+    """A ridge on the hints. Trees and networks need far more rows to find so faint a line."""
+    names = [name for name in table.names if name.endswith(f" {HINT}")]
+    hints = np.array([table.column(name) for name in names], float).reshape(len(names), len(errors))
+    gram = hints @ hints.T + np.eye(len(names)) * errors.var() / SLOPE_SPREAD**2
+    return dict(zip(names, np.linalg.solve(gram, hints @ errors).tolist(), strict=True))
 
 
 def _tables(inputs: ContextInputs, rows: Rows) -> Iterator[tuple[np.ndarray, Table]]:

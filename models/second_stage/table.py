@@ -6,7 +6,7 @@ gets a new name, or saved runs would change without a word.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from ratecraft.features.history import context
 from ratecraft.features.rows import Rows
 from ratecraft.models.base import UnknownFeatureError
 from ratecraft.models.gaussian.state import AXES, Explanation, Gaussian
+from ratecraft.models.second_stage import kin
+from ratecraft.models.second_stage.reviews import Impressions
 
 MOST_COLUMNS_PER_BLOCK = 100
 EMBEDDING_COLUMNS = 8
@@ -57,13 +59,18 @@ class Table:
 
 @dataclass(frozen=True)
 class ContextInputs:
-    """A fitted Gaussian model, and what the whole context says about each user and item."""
+    """A fitted Gaussian model, and what the whole context says about each user and item.
+
+    The guess is the Gaussian prediction plus each feature that has one of the ``slopes``, times that.
+    """
 
     gaussian: Gaussian
     per_user: Columns
     item_rows: np.ndarray
     item_ratings: np.ndarray
     side_columns: Columns
+    impressions: tuple[Impressions, ...] = ()
+    slopes: dict[str, float] = field(default_factory=dict)
 
     @classmethod
     def learn(
@@ -103,7 +110,10 @@ class ContextInputs:
         for block in rows.blocks:
             if block.name in self.side_columns:
                 columns |= {name: v[block.index] for name, v in expansion.summaries(block).items()}
-        columns |= self.raw_columns(rows)
+        columns |= self.raw_columns(rows) | kin.columns(rows, steps, leave_out)
+        for impressions in self.impressions:
+            columns |= impressions.columns(rows)
+        columns["guess"] = steps.mean + sum(columns[name] * by for name, by in self.slopes.items())
         for name in [name for name in columns if f"{name}, user mean" in columns]:
             columns[f"{name}, against user"] = columns[name] - columns[f"{name}, user mean"]
         return columns

@@ -51,6 +51,11 @@ class FeatureFM(RatingModel):
     seed: int = 0
     state_: _sgd.Parameters = field(init=False)
 
+    @property
+    def admits_sides(self) -> bool:  # type: ignore[override]
+        """Tables that are named are taken whole, as the published recipe takes them."""
+        return self.blocks is None
+
     def _fit(self, rows: Rows, target: np.ndarray) -> None:
         if len(self.steps) != 3 or len(self.decays) != 5:
             raise SettingError("steps takes three numbers, and decays five")

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ratecraft.features.digest import digest
 from ratecraft.features.encoding.columns import Encoding
-from ratecraft.features.encoding.encoder import ROW_BLOCK, TableCode
+from ratecraft.features.encoding.encoder import OWN_BLOCK, ROW_BLOCK, TableCode
 from ratecraft.features.rows import Block
 from ratecraft.features.tables import Ratings
 from ratecraft.pipeline.engineering.frames import Frames
@@ -20,7 +20,6 @@ from ratecraft.pipeline.store.cache import Cache
 from ratecraft.pipeline.validation import folds
 from ratecraft.pipeline.validation.problem import Problem
 
-BLOCK = "own features"
 INNER_FOLDS = 5
 PROBED_ROWS = 2000
 
@@ -73,7 +72,7 @@ def engineer(
     def encoded(fold: int | None) -> tuple[TableCode, Block | None]:
         parts = [values(n, fold if each.learns else None) for n, each in enumerate(features)]
         table = pd.concat(parts, axis=1)
-        learned = TableCode(BLOCK, TableCode.learn(BLOCK, table, Encoding()).codes, False)
+        learned = TableCode(OWN_BLOCK, TableCode.learn(OWN_BLOCK, table, Encoding()).codes, False)
         return learned, _block(learned, table) if learned.codes else None
 
     final_code, final = encoded(None)
@@ -86,7 +85,7 @@ def engineer(
 
 def label(block: Block, source: str) -> str:
     """A column or own feature, under the name that users' features know it by."""
-    if block.name == BLOCK:
+    if block.name == OWN_BLOCK:
         return f"feature {source}"
     plain = block.name == ROW_BLOCK or source.startswith(f"{block.name} (")
     return f"column {source}" if plain else f"column {block.name}.{source}"

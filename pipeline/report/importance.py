@@ -11,7 +11,8 @@ import numpy as np
 
 from ratecraft.features.rows import Rows
 from ratecraft.models.regressor import dense, fullest_columns
-from ratecraft.pipeline.engineering.values import BLOCK, label
+from ratecraft.features.encoding.encoder import OWN_BLOCK
+from ratecraft.pipeline.engineering.values import label
 from ratecraft.pipeline.evaluation import paired
 from ratecraft.pipeline.evaluation.metrics import RMSE
 from ratecraft.pipeline.stages.results import Results
@@ -71,7 +72,7 @@ def importance(results: Results) -> Importance | None:
 def _table(rows: Rows, start: np.ndarray) -> tuple[np.ndarray, dict[str, list[int]]]:
     """The starting prediction and the encoded columns, and where each source's columns stand."""
     chosen = [
-        np.arange(len(block.columns))[:MOST_COLUMNS] if block.name == BLOCK else fullest
+        np.arange(len(block.columns))[:MOST_COLUMNS] if block.name == OWN_BLOCK else fullest
         for block, fullest in zip(rows.blocks, fullest_columns(rows, MOST_COLUMNS), strict=True)
     ]
     sources: dict[str, list[int]] = {

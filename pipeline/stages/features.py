@@ -42,6 +42,7 @@ PUBLISHED = Encoding(
     marks_missing=False,
     ordered_as_numbers=False,
     reads_rating_columns=False,
+    has_traits=False,
 )
 ENCODINGS = {"extended": Encoding(), "published": PUBLISHED}
 

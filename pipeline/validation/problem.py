@@ -62,7 +62,9 @@ class Problem:
         Without ``blocks``, it is for a model that reads no side data.
         """
         rows, own = (
-            (digest(self.rows), self.own) if blocks else (digest(replace(self.rows, blocks=())), {})
+            (digest(self.rows), self.own)
+            if blocks
+            else (digest(replace(self.rows, blocks=(), traits=())), {})
         )
         return {
             fold: digest(rows, own.get(fold), self.visible(fold), self.folds.scored == fold)

@@ -1,0 +1,162 @@
+"""Wide columns as sparse traits: a category's values, a list's parts, a text's words.
+
+A trait keeps every term that recurs. Models shrink it as a whole, by what the ratings show of it.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.utils.extmath import randomized_svd
+
+from ratecraft.features.encoding import columns
+from ratecraft.features.encoding.derived import unit_rows
+from ratecraft.features.rows import Trait
+from ratecraft.features.tables import TEXT, WORD, is_text
+
+FEW_TERMS = 12  # so few are served by their ordinary columns
+AXES, MEANING_AXES = 32, 96
+MOST_WORDS = 100_000  # and pairs of words
+LONGEST_TEXT = 2000  # in characters
+MOST_SAMPLED_ROWS = 200_000  # for a vocabulary
+MOST_AXIS_ENTRIES = 5_000_000
+Embed = Callable[[Sequence[str]], np.ndarray]  # a sentence model: a vector for each text
+
+
+@dataclass(frozen=True)
+class TraitCode:
+    """``weights`` are the terms' inverse frequencies. ``axes`` has a row per term, if it is used.
+
+    A ``meaning`` has no terms: its axes, with their centre last, are those of a sentence model.
+    """
+
+    source: str
+    kind: str
+    terms: pd.Index
+    weights: np.ndarray
+    axes: np.ndarray
+
+    def count(self, column: pd.Series, embed: Embed | None) -> sparse.csr_array:
+        """A row per cell, and an empty last one for "not in the table"."""
+        if self.kind == "meaning":
+            assert embed is not None
+            return _placed(_embedded(column, embed), self.axes)
+        if self.kind == "text":
+            return _closed(_vectoriser(vocabulary=list(self.terms)).transform(_texts(column)))
+        rows, cells = columns.cells_of(column)
+        found = np.append(self.terms.get_indexer(_folded(cells)), -1)[cells.codes]
+        at = rows[found >= 0], found[found >= 0]
+        return _closed(sparse.csr_array((np.ones(len(at[0])), at), (len(column), len(self.terms))))
+
+    def traits(
+        self, table: str, role: str, counts: sparse.csr_array, index: np.ndarray
+    ) -> Iterator[Trait]:
+        """The weighted terms, and their axes. Each row of either has length 1."""
+
+        def trait(suffix: str, matrix: sparse.csr_array, kinds: tuple[str, ...]) -> Trait:
+            name = f"{table}/{self.source}{suffix}"
+            return Trait(name, role, matrix, index.astype(np.int32), (), kinds, (), table)
+
+        if self.kind == "meaning":
+            yield trait(" (meaning)", counts, ("axis",) * counts.shape[1])
+            return
+        weighted = counts.copy()
+        weighted.data = (1 + np.log(counts.data)) * self.weights[counts.indices]
+        yield trait("", unit_rows(weighted), ())
+        if self.axes.size:
+            places = unit_rows(sparse.csr_array(counts.sign() @ self.axes))
+            yield trait(" (axes)", places, ("axis",) * places.shape[1])
+
+
+def learn(
+    name: str, column: pd.Series, embed: Embed | None, linked: bool = False, axes: bool = True
+) -> Iterator[tuple[TraitCode, sparse.csr_array]]:
+    """The column's codes, each with its counts. Numbers, dates and few terms have none."""
+    nothing = np.zeros((0, 0), np.float32)
+    code = TraitCode(name, "text", pd.Index([], dtype=TEXT), nothing, nothing)
+    if is_text(column):
+        if embed is not None and column.notna().any():
+            vectors = _embedded(column, embed)
+            principal = _principal(vectors)
+            yield replace(code, kind="meaning", axes=principal), _placed(vectors, principal)
+        terms, counts = _count_words(_texts(column))
+    elif column.dtype == object or isinstance(column.dtype, pd.CategoricalDtype):
+        code = replace(code, kind="list" if column.dtype == object else "category")
+        terms = _folded(columns.cells_of(column)[1]).unique()
+        counts = replace(code, terms=terms).count(column, None)
+    else:
+        return
+    holders = np.bincount(counts.indices, minlength=len(terms))
+    kept = np.flatnonzero(holders > 1)
+    if len(kept) > (0 if linked or is_text(column) else FEW_TERMS):
+        counts, weights = counts[:, kept], 1 + np.log(len(column) / holders[kept])
+        code = replace(code, terms=terms[kept], weights=weights.astype(np.float32))
+        if axes and code.kind != "category" and (linked or min(counts.shape) > 2 * AXES):
+            code = replace(code, axes=_spectral(counts.sign()))
+        yield code, counts
+
+
+def _folded(cells: pd.Categorical) -> pd.Index:
+    return cells.categories.astype(TEXT).str.lower()
+
+
+def _texts(column: pd.Series) -> pd.Series:
+    return column.fillna("").str.slice(0, LONGEST_TEXT)
+
+
+def _vectoriser(**settings: object) -> CountVectorizer:
+    return CountVectorizer(token_pattern=WORD, ngram_range=(1, 2), dtype=np.float32, **settings)
+
+
+def _count_words(texts: pd.Series) -> tuple[pd.Index, sparse.csr_array]:
+    sample = texts.iloc[:: -(-len(texts) // MOST_SAMPLED_ROWS) or 1]
+    vectoriser = _vectoriser(max_features=MOST_WORDS)
+    try:
+        counts = vectoriser.fit_transform(sample)
+    except ValueError:  # not one word
+        return pd.Index([], dtype=TEXT), sparse.csr_array((len(texts) + 1, 0))
+    counts = counts if len(sample) == len(texts) else vectoriser.transform(texts)
+    return pd.Index(vectoriser.get_feature_names_out(), dtype=TEXT), _closed(counts)
+
+
+def _closed(counts: sparse.csr_array) -> sparse.csr_array:
+    counts = sparse.csr_array(counts, dtype=np.float32)
+    counts.resize(counts.shape[0] + 1, counts.shape[1])
+    return counts
+
+
+def _spectral(present: sparse.csr_array) -> np.ndarray:
+    """Axes by correspondence analysis, which for links is the graph's spectral embedding.
+
+    The mean degree is added to each, or small islands would take an axis apiece.
+    """
+    present = present[:: -(-present.nnz // MOST_AXIS_ENTRIES)]
+    by_row, by_term = (
+        sparse.diags_array((degrees + degrees.mean() + 1e-9) ** np.float32(-0.5))
+        for degrees in (present.sum(axis=1), present.sum(axis=0))
+    )
+    width = min(AXES, -(-min(present.shape) // 4))
+    axes = randomized_svd(by_row @ present @ by_term, width, n_iter=8, random_state=0)[2]
+    return np.ascontiguousarray(by_term @ axes.T, np.float32)
+
+
+def _embedded(column: pd.Series, embed: Embed) -> np.ndarray:
+    """A vector per cell, each distinct text read once. A missing one has NaN."""
+    codes, texts = pd.factorize(column)
+    vectors = embed([*_texts(pd.Series(texts)), ""]).astype(np.float32)
+    vectors[-1] = np.nan
+    return vectors[codes]
+
+
+def _principal(vectors: np.ndarray) -> np.ndarray:
+    sample = vectors[~np.isnan(vectors[:, 0])][:MOST_SAMPLED_ROWS]
+    centre = sample.mean(axis=0)
+    axes = randomized_svd(sample - centre, min(MEANING_AXES, *sample.shape), random_state=0)[2].T
+    return np.vstack([axes, centre @ axes]).astype(np.float32)
+
+
+def _placed(vectors: np.ndarray, axes: np.ndarray) -> sparse.csr_array:
+    return _closed(unit_rows(sparse.csr_array(np.nan_to_num(vectors @ axes[:-1] - axes[-1]))))

@@ -1,0 +1,1 @@
+"""Which side data a fit takes in, and how far it is shrunk."""
