@@ -62,7 +62,7 @@ class Block:
 
 @dataclass(frozen=True)
 class Trait(Block):
-    """One wide column of ``table``: its terms, or dense axes. Its columns have no names.
+    """The wide column ``source`` of ``table``: its terms, or dense axes. Its columns have no names.
 
     Its role may also be ``review``: text that only training rows have. A fit that admits a trait
     sets ``variance``, that of its terms' effects over the noise's, and ``personal``: whether its
@@ -70,8 +70,13 @@ class Trait(Block):
     """
 
     table: str
+    source: str
     variance: float = 0.0
     personal: bool = False
+
+    @property
+    def column(self) -> str:
+        return f"{self.table}/{self.source}"
 
     @property
     def is_dense(self) -> bool:

@@ -22,8 +22,6 @@ import pandas as pd
 ID_ROLES = ("user", "item", "group")
 # What pandas 3 calls "str". Before that, "str" meant Python objects, and turned NaN into "nan".
 TEXT = pd.StringDtype("pyarrow_numpy") if pd.__version__ < "3" else pd.StringDtype(na_value=np.nan)
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # in Chinese and Japanese, each character counts as a word
-WORD = f"[{_UNSPACED}]|[^\\W{_UNSPACED}]+"
 
 
 def is_text(column: pd.Series) -> bool:

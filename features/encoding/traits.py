@@ -9,19 +9,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.utils.extmath import randomized_svd
 
-from ratecraft.features.encoding import columns
+from ratecraft.features.encoding import columns, words
 from ratecraft.features.encoding.derived import unit_rows
 from ratecraft.features.rows import Trait
-from ratecraft.features.tables import TEXT, WORD, is_text
+from ratecraft.features.tables import TEXT, is_text
 
-FEW_TERMS = 12  # so few are served by their ordinary columns
+FEW_TERMS = 16  # so few are served by their ordinary columns
 AXES, MEANING_AXES = 32, 96
 MOST_WORDS = 100_000  # and pairs of words
-LONGEST_TEXT = 2000  # in characters
-MOST_SAMPLED_ROWS = 200_000  # for a vocabulary
+MOST_ROWS = (
+    100_000  # that are read at once, and that a vocabulary or axes of meaning are learned on
+)
 MOST_AXIS_ENTRIES = 5_000_000
 Embed = Callable[[Sequence[str]], np.ndarray]  # a sentence model: a vector for each text
 
@@ -30,7 +30,8 @@ Embed = Callable[[Sequence[str]], np.ndarray]  # a sentence model: a vector for 
 class TraitCode:
     """``weights`` are the terms' inverse frequencies. ``axes`` has a row per term, if it is used.
 
-    A ``meaning`` has no terms: its axes, with their centre last, are those of a sentence model.
+    The ``kind`` is ``terms`` or ``meaning``. The latter has none: its axes, with their centre last,
+    are those of a sentence model's vectors.
     """
 
     source: str
@@ -44,12 +45,11 @@ class TraitCode:
         if self.kind == "meaning":
             assert embed is not None
             return _placed(_embedded(column, embed), self.axes)
-        if self.kind == "text":
-            return _closed(_vectoriser(vocabulary=list(self.terms)).transform(_texts(column)))
-        rows, cells = columns.cells_of(column)
-        found = np.append(self.terms.get_indexer(_folded(cells)), -1)[cells.codes]
-        at = rows[found >= 0], found[found >= 0]
-        return _closed(sparse.csr_array((np.ones(len(at[0])), at), (len(column), len(self.terms))))
+        parts = [
+            _counted(column.iloc[first : first + MOST_ROWS], self.terms)[1]
+            for first in range(0, len(column) or 1, MOST_ROWS)
+        ]
+        return _closed(sparse.vstack(parts, format="csr"))
 
     def traits(
         self, table: str, role: str, counts: sparse.csr_array, index: np.ndarray
@@ -58,7 +58,9 @@ class TraitCode:
 
         def trait(suffix: str, matrix: sparse.csr_array, kinds: tuple[str, ...]) -> Trait:
             name = f"{table}/{self.source}{suffix}"
-            return Trait(name, role, matrix, index.astype(np.int32), (), kinds, (), table)
+            return Trait(
+                name, role, matrix, index.astype(np.int32), (), kinds, (), table, self.source
+            )
 
         if self.kind == "meaning":
             yield trait(" (meaning)", counts, ("axis",) * counts.shape[1])
@@ -76,50 +78,41 @@ def learn(
 ) -> Iterator[tuple[TraitCode, sparse.csr_array]]:
     """The column's codes, each with its counts. Numbers, dates and few terms have none."""
     nothing = np.zeros((0, 0), np.float32)
-    code = TraitCode(name, "text", pd.Index([], dtype=TEXT), nothing, nothing)
-    if is_text(column):
-        if embed is not None and column.notna().any():
-            vectors = _embedded(column, embed)
-            principal = _principal(vectors)
-            yield replace(code, kind="meaning", axes=principal), _placed(vectors, principal)
-        terms, counts = _count_words(_texts(column))
-    elif column.dtype == object or isinstance(column.dtype, pd.CategoricalDtype):
-        code = replace(code, kind="list" if column.dtype == object else "category")
-        terms = _folded(columns.cells_of(column)[1]).unique()
-        counts = replace(code, terms=terms).count(column, None)
-    else:
+    code = TraitCode(name, "terms", pd.Index([], dtype=TEXT), nothing, nothing)
+    if column.dtype.kind != "O":
         return
+    if is_text(column) and embed is not None and column.notna().any():
+        vectors = _embedded(column, embed)
+        principal = _principal(vectors)
+        yield replace(code, kind="meaning", axes=principal), _placed(vectors, principal)
+    sample = column.iloc[:: -(-len(column) // MOST_ROWS) or 1] if is_text(column) else column
+    terms, counts = _counted(sample)
     holders = np.bincount(counts.indices, minlength=len(terms))
-    kept = np.flatnonzero(holders > 1)
+    common = np.argsort(-holders, kind="stable")[: MOST_WORDS if is_text(column) else None]
+    kept = np.sort(common[holders[common] > 1])
     if len(kept) > (0 if linked or is_text(column) else FEW_TERMS):
-        counts, weights = counts[:, kept], 1 + np.log(len(column) / holders[kept])
-        code = replace(code, terms=terms[kept], weights=weights.astype(np.float32))
-        if axes and code.kind != "category" and (linked or min(counts.shape) > 2 * AXES):
+        weights = (1 + np.log(len(sample) / holders[kept])).astype(np.float32)
+        code = replace(code, terms=terms[kept], weights=weights)
+        counts = (
+            _closed(counts[:, kept]) if len(sample) == len(column) else code.count(column, None)
+        )
+        is_category = isinstance(column.dtype, pd.CategoricalDtype)
+        if axes and not is_category and (linked or min(counts.shape) > 2 * AXES):
             code = replace(code, axes=_spectral(counts.sign()))
         yield code, counts
 
 
-def _folded(cells: pd.Categorical) -> pd.Index:
-    return cells.categories.astype(TEXT).str.lower()
-
-
-def _texts(column: pd.Series) -> pd.Series:
-    return column.fillna("").str.slice(0, LONGEST_TEXT)
-
-
-def _vectoriser(**settings: object) -> CountVectorizer:
-    return CountVectorizer(token_pattern=WORD, ngram_range=(1, 2), dtype=np.float32, **settings)
-
-
-def _count_words(texts: pd.Series) -> tuple[pd.Index, sparse.csr_array]:
-    sample = texts.iloc[:: -(-len(texts) // MOST_SAMPLED_ROWS) or 1]
-    vectoriser = _vectoriser(max_features=MOST_WORDS)
-    try:
-        counts = vectoriser.fit_transform(sample)
-    except ValueError:  # not one word
-        return pd.Index([], dtype=TEXT), sparse.csr_array((len(texts) + 1, 0))
-    counts = counts if len(sample) == len(texts) else vectoriser.transform(texts)
-    return pd.Index(vectoriser.get_feature_names_out(), dtype=TEXT), _closed(counts)
+def _counted(column: pd.Series, known: pd.Index | None = None) -> tuple[pd.Index, sparse.csr_array]:
+    """The ``known`` terms, or the column's own in lower case, and their counts in each cell."""
+    if is_text(column):
+        rows, codes, names = words.terms(column)
+    else:
+        rows, cells = columns.cells_of(column)
+        codes, names = cells.codes, cells.categories.astype(TEXT).str.lower()
+    places, terms = names.factorize() if known is None else (known.get_indexer(names), known)
+    found = np.append(places, -1)[codes]
+    at = rows[found >= 0].astype(np.int32), found[found >= 0].astype(np.int32)
+    return terms, sparse.csr_array((np.ones(len(at[0]), np.float32), at), (len(column), len(terms)))
 
 
 def _closed(counts: sparse.csr_array) -> sparse.csr_array:
@@ -146,13 +139,13 @@ def _spectral(present: sparse.csr_array) -> np.ndarray:
 def _embedded(column: pd.Series, embed: Embed) -> np.ndarray:
     """A vector per cell, each distinct text read once. A missing one has NaN."""
     codes, texts = pd.factorize(column)
-    vectors = embed([*_texts(pd.Series(texts)), ""]).astype(np.float32)
+    vectors = embed([*texts.str.slice(0, words.LONGEST_TEXT), ""]).astype(np.float32)
     vectors[-1] = np.nan
     return vectors[codes]
 
 
 def _principal(vectors: np.ndarray) -> np.ndarray:
-    sample = vectors[~np.isnan(vectors[:, 0])][:MOST_SAMPLED_ROWS]
+    sample = vectors[~np.isnan(vectors[:, 0])][:MOST_ROWS]
     centre = sample.mean(axis=0)
     axes = randomized_svd(sample - centre, min(MEANING_AXES, *sample.shape), random_state=0)[2].T
     return np.vstack([axes, centre @ axes]).astype(np.float32)

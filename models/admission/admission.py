@@ -58,7 +58,7 @@ def admit(rows: Rows, target: np.ndarray, wanted: Sequence[str] | None) -> Admis
         users = np.unique(rows.user[rated])[::step]
         rated = rated[np.isin(rows.user[rated], users, kind="table")]
     residuals = Residuals.of(rows[rated], target[rated])
-    wide, columns, traits = {trait.name for trait in rows.traits}, {}, {}
+    wide, columns, traits = {trait.column for trait in rows.traits}, {}, {}
     for block in residuals.rows.select(wanted):
         if block.name != OWN_BLOCK:
             kept = _columns(block, wide, residuals)

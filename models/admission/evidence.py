@@ -38,10 +38,12 @@ class Residuals:
             noise = max(left @ target / len(left), 1e-9)
             for _ in range(3):
                 sizes = count + penalties[role]
-                penalty = noise * np.sum(count / sizes) / (np.sum((sums / sizes) ** 2) + 1e-9)
+                centre = np.sum(sums / sizes) / np.sum(count / sizes)
+                offsets = (sums - count * centre) / sizes
+                penalty = noise * np.sum(count / sizes) / (offsets @ offsets + 1e-9)
                 penalties[role] = np.clip(penalty, 0.1, 1000)
-            left -= (sums / sizes - biases[role])[codes]
-            biases[role] = sums / sizes
+            left -= (centre + offsets - biases[role])[codes]
+            biases[role] = centre + offsets
         return cls(rows, left / np.sqrt(max(left @ target / len(left), 1e-9)))
 
     def common(self, block: Block, sources: np.ndarray, role: str) -> tuple[np.ndarray, np.ndarray]:
@@ -81,7 +83,7 @@ class Residuals:
     def personal(self, block: Block, sources: np.ndarray, role: str) -> np.ndarray:
         """Per source, the p-value of an effect that differs from unit to unit.
 
-        Each unit's squared gradient is set against its mean over all shuffles of the unit's ratings.
+        Each unit's squared gradient is set against its mean over all shuffles of its ratings.
         """
         codes, size = self.rows.ids(role)
         counts, step = np.maximum(np.bincount(codes, minlength=size), 1), self._step(block, role)

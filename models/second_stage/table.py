@@ -61,7 +61,7 @@ class Table:
 class ContextInputs:
     """A fitted Gaussian model, and what the whole context says about each user and item.
 
-    The guess is the Gaussian prediction plus each feature that has one of the ``slopes``, times that.
+    The guess is the Gaussian prediction plus the features that have ``slopes``, times these.
     """
 
     gaussian: Gaussian

@@ -19,7 +19,7 @@ from ratecraft.pipeline.terminal import printable, say
 
 PREAMBLE = """\
 # What Ratecraft took each file and column for. Whatever you delete is worked out again.
-# Column types: number, category, ordered, list, date, ignored.
+# Column types: number, category, ordered, list, date, text, review, ignored.
 # Validation schemes: auto, random, time, cold.
 # To be scored by something other than RMSE, begin with a line such as: metric = "mae"
 """

@@ -19,6 +19,7 @@ from ratecraft.pipeline.reading.ids import among
 from ratecraft.pipeline.saved import run as saved
 from ratecraft.pipeline.settings import preset as presets
 from ratecraft.pipeline.settings.options import Options
+from ratecraft.pipeline.stages.sentences import Sentences
 from ratecraft.pipeline.store import files
 from ratecraft.pipeline.store.ledger import Ledger
 from ratecraft.pipeline.terminal import say
@@ -64,9 +65,10 @@ def scored(
     """The only code that is run is that of the ``preset`` and ``features`` among the options."""
     preset = presets.load(options.preset) if options.preset else None
     ratings, form = loading.read_rows(asked, run.schema)
-    more = [loading.read_side(path, run.schema) for path in sides]
-    encoder = run.encoder.extended(more)
-    rows = shown = encoder.encode(ratings)
+    more = [table for path in sides for table in loading.read_side(path, run.schema)]
+    embed = Sentences.named(run.schema.text_model)
+    encoder = run.encoder.extended(more, embed)
+    rows = shown = encoder.encode(ratings, embed)
     say(*_strangers(ratings, encoder))
     if run.engineered and run.engineered.code.codes:
         own = functions.load(options.features or (preset and preset.features) or [])
@@ -80,7 +82,8 @@ def _strangers(ratings: Ratings, encoder: Encoder) -> Iterator[str]:
     """A line for each role of which no id at all is known, be they new or written otherwise."""
     for role in ("user", "item"):
         asked, seen = ratings.roles[role], encoder.ids[role]
-        pools = [seen, *(table.ids[role] for table in encoder.tables if role in table.ids)]
+        keys = [table.ids for table in encoder.tables] + [table.ids for table in encoder.counted]
+        pools = [seen, *(ids[role] for ids in keys if role in ids)]
         if not any(among(asked, pool.to_series()).any() for pool in pools):
             yield (
                 f"No {role} id matches any of the run's or of a side table's, so all are predicted "

@@ -29,6 +29,7 @@ from ratecraft.pipeline.settings.description import (
 from ratecraft.pipeline.store import files
 from ratecraft.pipeline.terminal import say
 
+UNASKED = ("ignored", "review")
 WAYS = ("random", "time", "user")
 TRAIN, TEST, SAMPLE = "train.csv", "test.csv", "sample_submission.csv"
 
@@ -65,7 +66,7 @@ def split(
         row = f"row_{row}"
     asked = cells[hidden].drop(columns=rating)
     # What is ignored may give the rating away, as the text of a review does.
-    asked = asked.drop(columns=[name for name in asked if spec.types.get(str(name)) == "ignored"])
+    asked = asked.drop(columns=[name for name in asked if spec.types.get(str(name)) in UNASKED])
     asked.insert(0, row, np.arange(1, len(asked) + 1))
     truth = roles["rating"].to_numpy()
     contents = {
@@ -136,6 +137,7 @@ def _described(description: Description, train: FileSpec, row: str, by: str) -> 
         "layout": True,
         "scale": True,
         "metric": True,
+        "text_model": True,
         "roles": True,
         "sides": True,
         "train": {"types", "levels"},

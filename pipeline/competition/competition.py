@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ratecraft.features.tables import TEXT, Dataset, Ratings
-from ratecraft.pipeline.competition import notes, ratings, sample, sides
+from ratecraft.pipeline.competition import gathering, notes, ratings, sample, sides
 from ratecraft.pipeline.competition.alignment import check_test_ids
 from ratecraft.pipeline.competition.discovery import Listener, find_files
 from ratecraft.pipeline.competition.rating_files import RatingFiles, read_ratings
@@ -60,7 +60,7 @@ def read_competition(source: Source, split: str | None, tell: Listener = dict) -
     name = given.name or source.name
     name += f", split {split}" if split else ""
     submission = given.submission.but(sample=files.sample)
-    tell(name=name, test=files.test)
+    tell(name=name, test=files.test, text_model=source.text_model)
 
     rated = read_ratings(source, files, tell)
     train, test, train_ids, test_ids = (rated.train, rated.test, rated.train_ids, rated.test_ids)
@@ -73,20 +73,23 @@ def read_competition(source: Source, split: str | None, tell: Listener = dict) -
     dated = ratings.is_dated(train_rows)
     lines = notes.training(train, train_rows.values, roles, spec, rated.scale)
     lines += [f"  {remark}" for remark in remarks(rated.rating)]
-    lines += notes.lacking(lacking, test is not None)
+    lines += notes.lacking(lacking, spec, test is not None)
 
     trained = {role: train_ids[role].drop_duplicates() for role in train_ids}
     known = {role: pd.concat([trained[role], test_ids[role]]).drop_duplicates() for role in trained}
-    found = Found([each for each in given.sides or () if each.file not in folder.ignored], [], {})
+    found = Found(
+        [each for each in given.sides or () if each.file not in folder.ignored], files.reasons
+    )
     if given.sides is None:
-        found = find_sides(folder, files.others, roles, known)
+        found = find_sides(folder, files.others, files.reasons, spec.columns, roles, known)
     side_specs = found.sides
     tell(sides=side_specs)
     joined = sides.read_sides(source, side_specs, known, spec.file)
     settled_sides = [part for side in joined for part in side.parts]
     settled_sides.sort(key=lambda part: [each.file for each in side_specs].index(part.file))
     tell(sides=settled_sides)
-    side_tables = tuple(side.built for side in joined if len(side.built.ids))
+    fair = [gathering.without_giveaways(side.built, train_ids, test_ids) for side in joined]
+    side_tables = tuple(t for side in fair if len(side.ids) for t in gathering.by_each_id(side))
 
     if test:
         test_rows = ratings.build_rows(test, test_ids, roles, spec, dated, train_rows.values)
@@ -120,8 +123,8 @@ def read_competition(source: Source, split: str | None, tell: Listener = dict) -
     used, labels = {each for name in names for each in folder.members(name)} - folder.ignored, {}
     if layout.labels and (key := folder.called(layout.labels[0])):
         used, labels = used | {key}, layout.labels[1](folder.file(key))
-    for side in joined:
-        lines += notes.side(side, [train_ids, test_ids])
+    for side, built in zip(joined, fair, strict=True):
+        lines += notes.side(side, built, [train_ids, test_ids])
     read = [train, test, *(table for side in joined for table in side.files), sample_table]
     lines += notes.submission(shape, sample_table, len(test_ids), given.metric)
     lines += notes.code_pages(filter(None, read), layout.code_page)
@@ -140,11 +143,12 @@ def read_competition(source: Source, split: str | None, tell: Listener = dict) -
         code_pages=folder.code_pages,
         id_digits={role: width for role, width in widths.items() if width is not None},
         dated=dated,
+        text_model=source.text_model,
     )
     train_rows = replace(train_rows, roles=train_rows.roles.assign(rating=rated.rating))
     return Competition(
         name=name,
-        data=Dataset(train_rows, test_rows, side_tables, rated.scale),
+        data=Dataset(train_rows, test_rows, side_tables, rated.scale, tuple(spec.typed("review"))),
         train_only=train.only(lacking),
         schema=schema,
         validation=given.validation,
@@ -155,7 +159,7 @@ def read_competition(source: Source, split: str | None, tell: Listener = dict) -
         titles={item: title for side in reversed(joined) for item, title in side.titles.items()},
         typed_ids={role: _spellings(rated, getattr(roles, role)) for role in trained},
         labels=labels,
-        notes=lines + notes.unused(folder, used, found.reasons | files.reasons),
+        notes=lines + notes.unused(folder, used, found.reasons),
         files=sorted({path for each in used if (path := folder.file(each).on_disk)}),
         description_file=source.description_file,
         description_text=source.description_text,

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ratecraft.features.tables import Ratings, SideTable
-from ratecraft.pipeline.competition import ratings
+from ratecraft.pipeline.competition import gathering, ratings
 from ratecraft.pipeline.competition.alignment import align
 from ratecraft.pipeline.competition.layout import Layout
 from ratecraft.pipeline.competition.sample import digest
@@ -45,9 +45,11 @@ def read_rows(path: Path, schema: Schema) -> tuple[Ratings, SubmissionForm]:
     return ratings.build_rows(table, ids, roles, spec, schema.dated), form
 
 
-def read_side(path: Path, schema: Schema, layout: Layout) -> SideTable:
+def read_side(path: Path, schema: Schema, layout: Layout) -> list[SideTable]:
     """More rows for whichever of the run's side tables has this file's columns."""
-    sides = {side.name: side for side in reversed(schema.sides) if _needed(side)}
+    sides = {
+        side.name: side for side in reversed(schema.sides) if _needed(side) or side.is_gathered
+    }
     if not sides:
         raise UserError(f"{path.name}: the run had no side table, so it cannot use this one.")
     options, failures = [], []
@@ -65,9 +67,11 @@ def read_side(path: Path, schema: Schema, layout: Layout) -> SideTable:
         raise UserError(
             f"{table.name} could add to {' or '.join(sorted(tied))}. Put one of these in its name."
         )
-    built, kept = build_side(mended(table), side, layout)
+    blank = pd.Series([""] * len(table))  # a title or a description may not be known yet
+    texts = {name: blank for name in side.typed("text") if not table.find(name)}
+    built, kept = build_side(mended(table).with_columns(texts), side, layout)
     _check_digits(kept, built.ids, {str(role): name for role, name in side.keys.items()}, schema)
-    return built
+    return gathering.by_each_id(built)
 
 
 def _read_like(path: Path, like: FileSpec, keys: Iterable[str], schema: Schema) -> Table:
@@ -87,7 +91,8 @@ def _read_like(path: Path, like: FileSpec, keys: Iterable[str], schema: Schema) 
 
 
 def _needed(side: Side) -> list[str]:
-    return [name for name, kind in side.types.items() if kind != "ignored"]
+    typed = [name for name, kind in side.types.items() if kind != "ignored"]
+    return [side.link, *typed] if side.link else typed
 
 
 def _named_like(table: Table, side: Side) -> Table:

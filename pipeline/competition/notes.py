@@ -5,6 +5,8 @@ from collections.abc import Iterable
 
 import pandas as pd
 
+from ratecraft.features.tables import SideTable, is_text
+from ratecraft.pipeline.competition.gathering import is_pairs
 from ratecraft.pipeline.competition.sides import ReadSide
 from ratecraft.pipeline.reading.folder import Folder
 from ratecraft.pipeline.reading.ids import among, canonical, is_rounded, rated_before
@@ -14,7 +16,7 @@ from ratecraft.pipeline.settings.description import Roles, Submission, TypedFile
 SHOWN = 6
 
 
-def _few(names: list[str]) -> str:
+def few(names: list[str]) -> str:
     more = f" and {len(names) - SHOWN} more" if len(names) > SHOWN else ""
     return ", ".join(names[:SHOWN]) + more
 
@@ -22,12 +24,14 @@ def _few(names: list[str]) -> str:
 def _types(spec: TypedFile, values: pd.DataFrame) -> list[str]:
     by_type = defaultdict(list)
     for name, dtype in values.dtypes.items():
-        kind = {"f": "number", "M": "date"}.get(dtype.kind, "list")
+        kind = {"f": "number", "M": "date"}.get(
+            dtype.kind, "text" if is_text(values[name]) else "list"
+        )
         if isinstance(dtype, pd.CategoricalDtype):
             kind = "ordered" if dtype.ordered else "category"
         by_type[kind].append(str(name))
-    by_type["ignored"] = [name for name, kind in spec.types.items() if kind == "ignored"]
-    return [f"  {kind}: {_few(names)}" for kind, names in by_type.items() if names]
+    by_type["ignored"] = spec.typed("ignored")
+    return [f"  {kind}: {few(names)}" for kind, names in by_type.items() if names]
 
 
 def _unreadable(table: Table, values: pd.DataFrame) -> list[str]:
@@ -39,7 +43,7 @@ def _unreadable(table: Table, values: pd.DataFrame) -> list[str]:
         lost = values[name].isna() & (table.text(name) != "")
         if lost.any():
             counts.append(f"{name} {lost.sum():,} (as {table.text(name)[lost].iloc[0][:20]!r})")
-    return [f"  cells taken as missing: {_few(counts)}"] if counts else []
+    return [f"  cells taken as missing: {few(counts)}"] if counts else []
 
 
 def _remarks(table: Table) -> list[str]:
@@ -62,9 +66,14 @@ def training(
     return lines + _types(spec, values) + _unreadable(table, values) + _remarks(table)
 
 
-def lacking(columns: list[str], has_test: bool) -> list[str]:
+def lacking(columns: list[str], spec: TypedFile, has_test: bool) -> list[str]:
     why = "not in the test file" if has_test else "given no type in competition.toml"
-    return [f"  {why}, so never a feature: {_few(columns)}"] if columns else []
+    reviews = spec.typed("review")
+    lines = {
+        f"{why}, so never a feature": [name for name in columns if name not in reviews],
+        "reviews, which describe their user and item for other rows only": reviews,
+    }
+    return [f"  {what}: {few(names)}" for what, names in lines.items() if names]
 
 
 def testing(
@@ -85,16 +94,35 @@ def testing(
     return lines + _remarks(table)
 
 
-def side(read: ReadSide, rows: list[pd.DataFrame]) -> list[str]:
+def side(read: ReadSide, used: SideTable, rows: list[pd.DataFrame]) -> list[str]:
+    """``used`` is the table less any pairs that could give training ratings away."""
     table, spec, built = read.text, read.parts[0], read.built
     keys = " and ".join(f"{role} = {name}" for role, name in spec.keys.items())
+    what, count = f"side table of {len(built.ids):,} rows", f"{len(read.kept):,} rows"
+    if spec.link:
+        what = f"{count} of links between {len(built.ids):,} {built.keys[0]}s"
+        keys += f", linked to {spec.link}"
+    elif built.linked:
+        what = f"{len(built.ids):,} pairs without ratings, used as implicit feedback"
+    elif spec.is_gathered:
+        what = f"{count}, gathered into a side table of {len(built.ids):,}"
+    values = built.values[built.values.columns.intersection(list(spec.types))]
     lines = [
-        f"{table.name}: side table of {len(built.ids):,} rows, {keys}",
-        *_types(spec, built.values),
+        f"{table.name}: {what}, {keys}",
+        *_types(spec, values if built.linked else built.values),
     ]
-    lines += _unreadable(read.kept, built.values)
-    found = sum(len(each[list(built.keys)].merge(built.ids)) for each in rows)
-    lines.append(f"  rows with an id unknown to it: {1 - found / sum(map(len, rows)):.1%}")
+    if not spec.is_gathered:
+        lines += _unreadable(read.kept, built.values)
+    found = sum(len(each[list(built.keys)].merge(built.ids)) for each in rows) / sum(map(len, rows))
+    if len(used.ids) < len(built.ids):
+        dropped = len(built.ids) - len(used.ids)
+        lines.append(
+            f"  pairs of the training file, left out as the test file's are not listed: {dropped:,}"
+        )
+    elif built.linked and is_pairs(built):
+        lines.append(f"  rows whose pair it lists: {found:.1%}")
+    else:
+        lines.append(f"  rows with an id unknown to it: {1 - found:.1%}")
     if spec.title:
         lines.append(f"  titles: {spec.title}")
     if short := (table.surplus < 0).sum():
@@ -104,7 +132,7 @@ def side(read: ReadSide, rows: list[pd.DataFrame]) -> list[str]:
     if table.faults:
         lines.append(f"  odd lines, read past: {len(table.faults):,} ({table.faults[0]})")
     lines += _remarks(table)
-    if dropped := len(table) - len(built.ids):
+    if dropped := len(table) - len(read.kept):
         lines.append(f"  repeated rows and rows without an id, left out: {dropped:,}")
     return lines
 
@@ -148,4 +176,4 @@ def unused(folder: Folder, used: set[str], reasons: dict[str, str]) -> list[str]
     by_reason = defaultdict(list)
     for name, reason in why.items():
         by_reason[f" ({reason})" if reason else ""].append(name)
-    return [f"Not used: {_few(names)}{reason}" for reason, names in by_reason.items()]
+    return [f"Not used: {few(names)}{reason}" for reason, names in by_reason.items()]

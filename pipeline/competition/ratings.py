@@ -9,7 +9,13 @@ from ratecraft.features.tables import ID_ROLES, TEXT, Ratings
 from ratecraft.pipeline.competition.roles import is_filled
 from ratecraft.pipeline.competition.schema import SettledRoles, SettledTrain
 from ratecraft.pipeline.errors import UserError
-from ratecraft.pipeline.reading.columns import ignored_columns, resolve_types, typed_columns
+from ratecraft.pipeline.reading.columns import (
+    ignored_columns,
+    resolve_types,
+    sample_of,
+    suggest_type,
+    typed_columns,
+)
 from ratecraft.pipeline.reading.dates import is_day_first, looks_like_date, read_times
 from ratecraft.pipeline.reading.ids import read_ids, split_pairs
 from ratecraft.pipeline.reading.names import ROLE_NAMES, likeliest
@@ -88,14 +94,22 @@ def settle_columns(
     """The types of the other training columns, and those that a prediction cannot count on.
 
     These are the columns that the test file lacks or, without one, all that are given no type:
-    a review's length or sub-scores are not known before its rating is.
+    a review's length or sub-scores are not known before its rating is. Text among them is a review.
     """
     others = [name for name in train.columns if name not in roles.columns().values()]
-    stated = {train.find(name) for name in spec.types}
-    lacking = [name for name in others if not (is_filled(test, name) if test else name in stated)]
+    stated = {train.find(name): kind for name, kind in spec.types.items()}
+    lacking = [
+        name
+        for name in others
+        if stated.get(name) == "review" or not (is_filled(test, name) if test else name in stated)
+    ]
     rows = [name for name in likeliest(ROLE_NAMES["row"], others) if name not in stated]
-    ignored = dict.fromkeys([*lacking, *rows], "ignored")
-    spec = resolve_types(train, spec.but(types=spec.types | ignored), others)
+    unused = dict.fromkeys([*lacking, *rows], "ignored")
+    sample = sample_of(train.only(lacking))
+    for name in lacking:
+        if (stated.get(name) or suggest_type(sample, name)) in ("text", "review"):
+            unused[name] = "review"
+    spec = resolve_types(train, spec.but(types=spec.types | unused), others)
     for table in filter(None, (train, test)):
         if roles.time and spec.day_first is None and _holds_dates(table, roles.time):
             spec = spec.but(day_first=is_day_first(table.distinct(roles.time)[1]))

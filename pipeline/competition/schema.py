@@ -65,6 +65,7 @@ class Schema(Section):
     code_pages: tuple[str, ...]  # what later files may be in, if not Unicode
     id_digits: dict[str, int]  # the width of zero-padded ids; 0 for plain whole numbers
     dated: bool | None  # whether times are dates, rather than small numbers
+    text_model: str | None = None
 
 
 def without_folders(spec: Spec) -> Spec:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from ratecraft.pipeline.competition.gathering import find_link, is_pairs
 from ratecraft.pipeline.competition.source import optional
 from ratecraft.pipeline.reading.folder import Folder
 from ratecraft.pipeline.reading.ids import among, canonical
@@ -35,16 +36,20 @@ REPEATS = 0.1  # the share of rows with a key seen before, above which a table i
 
 @dataclass(frozen=True)
 class Found:
-    sides: list[Side]  # a row for each key
-    logs: list[Side]  # many rows for each key, and no ratings: tags, links, wishlists
+    sides: list[Side]
     reasons: dict[str, str]  # why a table is no side table
 
 
 def find_sides(
-    folder: Folder, names: list[str], roles: Roles, known: dict[str, pd.Series]
+    folder: Folder,
+    names: list[str],
+    passed_over: dict[str, str],
+    train: list[str],
+    roles: Roles,
+    known: dict[str, pd.Series],
 ) -> Found:
-    """``known`` has the ids of each role."""
-    sides, logs, reasons = [], [], {}
+    """``known`` has the ids of each role, and ``train`` the training file's columns."""
+    sides, reasons = [], {}
     for name in names:
         words, stated = folder.name_words(name), folder.stated.get(name)
         about = [role for role in ("user", "item") if words & FILE_WORDS[role]]
@@ -58,6 +63,8 @@ def find_sides(
             if words & FILE_WORDS["answers"] and not meant:
                 reasons[name] = "by its name, it may hold answers"
                 continue
+            if passed_over.get(name) == UNRATED_PAIRS and not head.has_header:
+                keys = keys or dict(zip(("user", "item"), head.columns, strict=False))
             keys = keys or _keys(folder, name, about, roles, known)
             if not len(head):
                 reasons[name] = "it has no rows"
@@ -65,16 +72,47 @@ def find_sides(
                 reasons[name] = NO_KEY
             else:
                 side = folder.completed(Side.model_validate({"file": name, "keys": keys}))
-                if {"user", "item"} <= keys.keys():
-                    rated = head.find(roles.rating) or likeliest(ROLE_NAMES["rating"], head.columns)
-                    reasons[name] = GIVES_AWAY if rated else UNRATED_PAIRS
-                    logs += [] if rated else [side]
-                elif not side.repeated and _is_log(folder, name, list(keys.values())):
-                    reasons[name] = MANY_ROWS
-                    logs.append(side)
+                if side.is_gathered:
+                    sides.append(side)
+                elif is_pairs(side) or (
+                    not side.repeated and _is_log(folder, name, [*keys.values()])
+                ):
+                    log = _as_log(folder, side, passed_over.get(name), train, roles, known)
+                    sides += [log] if isinstance(log, Side) else []
+                    reasons |= {} if isinstance(log, Side) else {name: log}
                 else:
                     sides.append(side)
-    return Found(sides, logs, reasons)
+    return Found(sides, reasons | passed_over)
+
+
+def _as_log(
+    folder: Folder,
+    side: Side,
+    objection: str | None,
+    train: list[str],
+    roles: Roles,
+    known: dict[str, pd.Series],
+) -> Side | str:
+    """A table of tags, links or unrated pairs, or why it is not used."""
+    table, keys = folder.read(FileSpec(file=side.file)), {str(r): c for r, c in side.keys.items()}
+    rated = table.find(roles.rating) or likeliest(ROLE_NAMES["rating"], table.columns)
+    if not all(_has_known_ids(folder, side.file, {role: keys[role]}, known) for role in keys):
+        return NO_KEY
+    if is_pairs(side):
+        return (
+            GIVES_AWAY
+            if rated or objection not in (None, UNRATED_PAIRS)
+            else side.but(repeated="all")
+        )
+    named = bool(folder.name_words(side.file) & FILE_WORDS["links"])
+    if link := find_link(table, side, known, named):
+        return side.but(link=link)
+    others = [name for name in table.columns if name not in keys.values()]
+    if rated or objection or not others:
+        return objection or MANY_ROWS
+    if table.has_header and (shared := [n for n in others if plain(n) in map(plain, train)]):
+        return f"{MANY_ROWS}, and would have to be joined on {shared[0]} too"
+    return side.but(repeated="all")
 
 
 def _keys(
@@ -148,7 +186,11 @@ def _best_key(
         options = [name for name in table.columns if is_id_name(name) and not is_row_index(name)]
         options += likeliest(ROLE_NAMES[role] + TITLE_NAMES, table.columns)
         best = max([first, *options], key=lambda column: coverage(role, column))
-        return {role: best} if plain(best) == "id" or coverage(role, best) > 0.5 else {}
+        ids = canonical(table.distinct(best)[1])  # links and tags may be of only a few of the ids
+        fits = coverage(role, best) > 0.5 or (
+            len(ids) < len(table) and among(ids, known[role]).mean() > 0.8
+        )
+        return {role: best} if plain(best) == "id" or fits else {}
     ids = canonical(table.distinct(first)[1])
     if not table.find("id") and ids.str.fullmatch("[0-9]{1,7}").all():  # might count anything
         alike = [r for r in known if min(coverage(r, first), among(ids, known[r]).mean()) > 0.9]

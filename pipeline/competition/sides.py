@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ratecraft.features.tables import ID_ROLES, SideTable
+from ratecraft.pipeline.competition import gathering
 from ratecraft.pipeline.competition.layout import Layout
 from ratecraft.pipeline.competition.schema import SettledSide
 from ratecraft.pipeline.competition.source import Source, optional
@@ -24,13 +25,13 @@ class ReadSide:
     files: list[Table]
     parts: list[SettledSide]  # one for each file
     text: Table  # all their rows
-    kept: Table  # the rows of ``built``
+    kept: Table  # the rows that ``built`` is made of
     built: SideTable
 
     @property
     def titles(self) -> dict[str, str]:
         column = self.parts[0].title
-        if not column or self.built.keys != ("item",):
+        if not column or self.parts[0].is_gathered or self.built.keys != ("item",):
             return {}
         pairs = zip(self.built.ids["item"].tolist(), self.kept.text(column).tolist(), strict=True)
         return {item: title for item, title in pairs if title}
@@ -105,7 +106,11 @@ def _continues(first: Table, ours: Side, second: Table, theirs: Side) -> bool:
     One may lack some columns, if they share no id.
     """
     keys = {role: first.find(name) for role, name in ours.keys.items()}
-    if keys != {role: first.find(name) for role, name in theirs.keys.items()}:
+    if (
+        ours.is_gathered
+        or theirs.is_gathered
+        or keys != {role: first.find(name) for role, name in theirs.keys.items()}
+    ):
         return False
     shared = [name for name in first.columns if second.find(name)]
     widths = sorted(len(table.columns) for table in (first, second))
@@ -127,19 +132,23 @@ def _settle(table: Table, side: SettledSide, layout: Layout) -> SettledSide:
     """With its title column and the type of every column."""
     if cleaning := layout.cleaning.get(side.name):
         return side.but(types=cleaning.types(table, side))
-    keys = [table.find(column) for column in side.keys.values()]
+    keys = [table.find(column) for column in (*side.keys.values(), side.link)]
     others = [name for name in table.columns if name not in keys]
+    if side.is_gathered:
+        suggested = resolve_types(table, side, others)
+        return suggested.but(types=gathering.settled_types(table, suggested, side))
     if side.title is None and list(side.keys) == ["item"]:
         side = side.but(title=next(iter(likeliest(TITLE_NAMES, others)), None))
     if side.title and not any(table.find(name) == table.find(side.title) for name in side.types):
-        side = side.but(types=side.types | {side.title: "ignored"})
+        side = side.but(types=side.types | {side.title: "text"})
     return resolve_types(table, side, others)
 
 
 def build_side(table: Table, side: SettledSide, layout: Layout) -> tuple[SideTable, Table]:
     """The typed table with one row per key, and the text rows that it kept."""
     keys = {role: side.keys[role] for role in ID_ROLES if role in side.keys}
-    keyed = np.all([~table.text(column).isin(NO_ID) for column in keys.values()], axis=0)
+    needed = filter(None, (*keys.values(), side.link))
+    keyed = np.all([~table.text(column).isin(NO_ID) for column in needed], axis=0)
     if not keyed.all():
         table = table.take(np.flatnonzero(keyed))
     ids = pd.DataFrame({role: read_ids(table, column) for role, column in keys.items()})
@@ -148,6 +157,8 @@ def build_side(table: Table, side: SettledSide, layout: Layout) -> tuple[SideTab
     else:
         values = typed_columns(table, side, side.day_first)
     built = SideTable(side.name, tuple(keys), ids, values, ignored_columns(table, side))
+    if side.is_gathered:
+        return gathering.gathered(built, read_ids(table, side.link) if side.link else None), table
     if not ids.duplicated().any():
         return built, table
     if not side.repeated:
@@ -173,8 +184,8 @@ def _check_repeats(table: Table, built: SideTable, side: Side) -> None:
         )
         key = ", ".join(f"{role} {value!r}" for role, value in first.items())
         raise OpenChoice(
-            f"{both}: {key} is repeated with different values. Which row of an id counts?",
-            file_setting(side.file, "repeated", "first", "last"),
+            f"{both}: {key} is repeated with different values. Which rows of an id count?",
+            file_setting(side.file, "repeated", "first", "last", "all"),
         )
 
 

@@ -38,6 +38,15 @@ class Source:
         names = [each.name.split(".")[0] for each in (path, *path.parents)]
         return next((name for name in names if name and name.lower() not in CONTAINERS), names[0])
 
+    @property
+    def text_model(self) -> str | None:
+        """The full path of a folder beside the description or in the working one; or a name."""
+        if not (name := self.description.text_model):
+            return None
+        places = [file.parent for file in (self.description_file,) if file] + [Path()]
+        folders = (place / Path(name).expanduser() for place in places)
+        return next((str(folder.resolve()) for folder in folders if folder.is_dir()), name)
+
     def described_by(self, description: Description, text: str) -> "Source":
         code_pages = description.code_pages() or CODE_PAGES
         folder = replace(self.folder, code_pages=code_pages, stated=description.files, _read={})

@@ -44,7 +44,7 @@ def read_rows(path: Path, schema: Schema) -> tuple[Ratings, SubmissionForm]:
     return new_rows.read_rows(path, schema)
 
 
-def read_side(path: Path, schema: Schema) -> SideTable:
+def read_side(path: Path, schema: Schema) -> list[SideTable]:
     return new_rows.read_side(path, schema, _layout(schema.layout, schema.published))
 
 

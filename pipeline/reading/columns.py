@@ -8,6 +8,7 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
+from ratecraft.features.encoding import words
 from ratecraft.features.tables import TEXT
 from ratecraft.pipeline.reading import limits
 from ratecraft.pipeline.reading.dates import is_day_first, looks_like_date, read_dates
@@ -20,6 +21,7 @@ from ratecraft.pipeline.settings.description import (
     OpenChoice,
     TypedFile,
     file_setting,
+    plain,
     quoted,
 )
 
@@ -27,6 +29,7 @@ SAMPLE = 20_000  # rows that a type is judged on
 MOSTLY = 0.9
 FEW_VALUES = 20  # so few are categories even if no two rows share one
 PROSE_WORDS = 12
+CODED = {"category", "genre", "type", "brand", "author", "publisher", "country", "occupation"}
 Spec = TypeVar("Spec", bound=TypedFile)
 
 
@@ -36,9 +39,7 @@ def resolve_types(table: Table, given: Spec, columns: list[str]) -> Spec:
         table.column(name)
     levels = {table.find(name) or name: order for name, order in given.levels.items()}
     stated = table.declared | {str(table.find(name)): kind for name, kind in given.types.items()}
-    sample = table
-    if columns and len(table) > SAMPLE:
-        sample = table.take(np.linspace(0, len(table) - 1, SAMPLE).astype(int))
+    sample = sample_of(table.only(columns))
     types = {
         name: stated.get(name) or ("ordered" if name in levels else suggest_type(sample, name))
         for name in columns
@@ -50,6 +51,12 @@ def resolve_types(table: Table, given: Spec, columns: list[str]) -> Spec:
         if kind == "ordered" and name not in levels:
             levels[name] = _numeric_order(table, name)
     return given.but(types=types, levels=levels, day_first=day_first)
+
+
+def sample_of(table: Table) -> Table:
+    if len(table) <= SAMPLE:
+        return table
+    return table.take(np.linspace(0, len(table) - 1, SAMPLE).astype(int))
 
 
 def suggest_type(table: Table, column: str) -> ColumnType:
@@ -65,7 +72,8 @@ def suggest_type(table: Table, column: str) -> ColumnType:
     numeric = ~np.isnan(parse_numbers(cells)[0])
     stray_words = (~numeric).sum() <= 2 < numeric.sum() and _share(numeric, counts) > 0.5
     if _share(numeric, counts) >= MOSTLY or stray_words:
-        if not is_id_name(column):
+        is_coded = plain(column) in CODED and canonical(cells[numeric]).str.isdigit().all()
+        if not (is_id_name(column) or (is_coded and len(cells) > 2)):
             return "number"
         return "ignored" if unique else "category"
     if _share(looks_like_date(cells), counts) >= MOSTLY:
@@ -74,9 +82,15 @@ def suggest_type(table: Table, column: str) -> ColumnType:
         return "ignored"
     if _is_list(cells, counts):
         return "list"
-    prose = len(cells) > FEW_VALUES and cells.str.count(" ").mean() > PROSE_WORDS
-    shared = counts[counts > 1].sum() / counts.sum()
-    return "ignored" if prose or (len(cells) > FEW_VALUES and shared < 0.3) else "category"
+    if len(cells) <= FEW_VALUES:
+        return "category"
+    some, shared = cells.iloc[:: len(cells) // 500 + 1], counts[counts > 1].sum() / counts.sum()
+    # Codes such as 3f2a-77b1 fall into words too, but have no spaces and only plain letters.
+    is_worded = some.str.contains(r"[^!-~]").mean() > 0.2
+    length = len(words.split(some)[0]) / len(some) * is_worded
+    if length > PROSE_WORDS or (length > (1.3 if shared < 0.3 else 3) and unique):
+        return "text"
+    return "ignored" if shared < 0.3 else "category"
 
 
 def _share(marked: np.ndarray | pd.Series, counts: np.ndarray) -> float:
@@ -151,12 +165,19 @@ def typed_columns(
             values[name] = _ordered(table, name, spec.levels[name])
         elif kind == "date":
             values[name] = pd.to_datetime(read_dates(table, name, day_first).round(), unit="s")
+        elif kind == "text":
+            values[name] = _text(table, name)
         elif kind == "list":
             codes, cells = table.distinct(name)
             lists = _lists(cells, () if like is None else chain(*like[name].unique()))
             _check_categories(table, name, len({part for each in lists for part in each}))
             values[name] = pd.Series(lists, dtype=object).to_numpy()[codes]
     return pd.DataFrame(values, index=pd.RangeIndex(len(table)))
+
+
+def _text(table: Table, column: str) -> pd.Series:
+    cells = table.text(column)
+    return cells.mask(is_missing(cells))
 
 
 def _numbers(table: Table, column: str) -> np.ndarray:
@@ -201,9 +222,9 @@ def _check_categories(table: Table, column: str, count: int) -> None:
 
 
 def ignored_columns(table: Table, spec: TypedFile) -> pd.DataFrame:
-    """Those that ``spec`` ignores: as numbers where the cells are, and else as text."""
+    """Those that ``spec`` ignores: as numbers where the cells are, else as text; and reviews."""
     values = {}
-    for name in (n for n, kind in spec.types.items() if kind == "ignored" and table.find(n)):
+    for name in filter(table.find, spec.typed("ignored")):
         codes, cells = table.distinct(name)
         missing = is_missing(cells)
         tried = cells[~missing].head(SAMPLE)
@@ -212,4 +233,5 @@ def ignored_columns(table: Table, spec: TypedFile) -> pd.DataFrame:
             parse_numbers(cells, table.spec.decimal)[0] if is_number else cells.mask(missing).array
         )
         values[name] = found.take(codes)
+    values |= {name: _text(table, name) for name in filter(table.find, spec.typed("review"))}
     return pd.DataFrame(values, index=pd.RangeIndex(len(table)))

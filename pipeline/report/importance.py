@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import lightgbm
 import numpy as np
 
+from ratecraft.features.encoding.encoder import OWN_BLOCK
 from ratecraft.features.rows import Rows
 from ratecraft.models.regressor import dense, fullest_columns
-from ratecraft.features.encoding.encoder import OWN_BLOCK
 from ratecraft.pipeline.engineering.values import label
 from ratecraft.pipeline.evaluation import paired
 from ratecraft.pipeline.evaluation.metrics import RMSE

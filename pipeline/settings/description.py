@@ -24,9 +24,9 @@ from ratecraft.pipeline.errors import UserError
 
 DESCRIPTION_FILE = "competition.toml"
 FILE_JOIN = " + "  # between the files of one table
-ColumnType = Literal["number", "category", "ordered", "list", "date", "ignored"]
+ColumnType = Literal["number", "category", "ordered", "list", "date", "text", "review", "ignored"]
 IdRole = Literal["user", "item", "group"]
-Repeated = Literal["first", "last"]  # which of an id's rows a side table keeps
+Repeated = Literal["first", "last", "all"]  # which of an id's rows a side table keeps
 Matrix = Literal["user-item", "item-user"]  # what its rows are, and its columns
 LayoutName = Literal["emi", "movielens-100k", "movielens-1m"]
 
@@ -104,6 +104,7 @@ class FileSettings(Form):
     types: dict[str, ColumnType] = {}
     levels: dict[str, list[str]] = {}
     repeated: Repeated | None = None
+    link: str | None = None
 
 
 class FileSpec(Form):
@@ -137,6 +138,9 @@ class TypedFile(FileSpec):
     types: dict[str, ColumnType] = {}
     levels: dict[str, list[str]] = {}
 
+    def typed(self, kind: ColumnType) -> list[str]:
+        return [name for name, own in self.types.items() if own == kind]
+
 
 class Train(TypedFile):
     unrated: list[FiniteFloat] = []
@@ -156,6 +160,17 @@ class Side(TypedFile):
     name: str | None = None
     title: str | None = None
     repeated: Repeated | None = None
+    link: str | None = None  # the column of the ids that the key's are linked to
+
+    @property
+    def is_gathered(self) -> bool:
+        return self.repeated == "all" or self.link is not None
+
+    @model_validator(mode="after")
+    def _links_one_role(self) -> Self:
+        if self.link and len(self.keys) > 1:
+            raise ValueError("a table of links has one key")
+        return self
 
 
 class Roles(Section):
@@ -211,6 +226,7 @@ class Description(Section):
     scale: tuple[FiniteFloat, FiniteFloat] | None = None
     keep: list[str] = []  # columns to use even if they seem not to hold on the test file
     metric: str | None = None
+    text_model: str | None = None  # a pretrained sentence model: a folder, or a name on the hub
     train: Train | None = None
     test: Asked | Literal[False] | None = None
     roles: Roles = Roles()

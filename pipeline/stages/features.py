@@ -12,7 +12,7 @@ from pyarrow import csv
 
 from ratecraft.features.digest import digest
 from ratecraft.features.encoding.columns import Encoding
-from ratecraft.features.encoding.encoder import Encoder, context
+from ratecraft.features.encoding.encoder import Encoder, encode_context
 from ratecraft.features.rows import Rows
 from ratecraft.features.tables import Dataset
 from ratecraft.pipeline.competition.competition import Competition
@@ -27,6 +27,8 @@ from ratecraft.pipeline.evaluation.objective import Objective
 from ratecraft.pipeline.members.prediction_files import FOLDS
 from ratecraft.pipeline.settings import preset as presets
 from ratecraft.pipeline.settings.options import Options
+from ratecraft.pipeline.stages import admitted
+from ratecraft.pipeline.stages.sentences import Sentences
 from ratecraft.pipeline.store import code, files
 from ratecraft.pipeline.store.cache import Cache, stamp
 from ratecraft.pipeline.store.ledger import file_digest
@@ -88,7 +90,8 @@ def prepare(options: Options) -> Features:
     say(*competition.notes)
     data, validation = competition.data, competition.validation
     ratings = data.train.roles["rating"].to_numpy(np.float64, copy=True)
-    encoder, rows = encode(data, ENCODINGS[preset.encoding], Cache(options.out))
+    encoding, text_model = ENCODINGS[preset.encoding], competition.schema.text_model
+    encoder, rows, remarks = encode(data, encoding, text_model, Cache(options.out))
     train, test = rows[: len(data.train)], rows[len(data.train) :]
     if preset.holdout:
         folds = folding.holdout(train, preset.holdout, options.seed)
@@ -103,8 +106,8 @@ def prepare(options: Options) -> Features:
         engineered, blocks = engineer(own, frames, data.test, problem, Cache(options.out))
         problem = replace(problem, own=blocks)
         say(f"Own features: {', '.join(feature.name for feature in own)}.")
-    width = sum(block.matrix.shape[1] for block in rows.blocks)
-    say(f"Features: {width} columns from side data. Validation: {folds.summary}.")
+    width = sum(block.matrix.shape[1] for block in (*rows.blocks, *rows.traits))
+    say(f"Features: {width} columns from side data. Validation: {folds.summary}.", *remarks)
     known = KnownRatings.counted(problem), KnownRatings.out_of_fold(problem)
     return Features(preset, competition, objective, encoder, problem, *known, engineered)
 
@@ -150,15 +153,19 @@ def _as_recorded(options: Options, record: presets.Recorded, published: bool) ->
     return None
 
 
-def encode(data: Dataset, encoding: Encoding, cache: Cache) -> tuple[Encoder, Rows]:
-    """The encoder, and the training rows followed by the test rows."""
+def encode(
+    data: Dataset, encoding: Encoding, text_model: str | None, cache: Cache
+) -> tuple[Encoder, Rows, list[str]]:
+    """The encoder, the training rows followed by the test rows, and what is admitted of them."""
 
-    def compute() -> tuple[Encoder, Rows]:
-        encoder = Encoder.learn(data, encoding)
-        return encoder, encoder.encode(context(data))
+    def compute() -> tuple[Encoder, Rows, list[str]]:
+        encoder, rows = encode_context(data, encoding, Sentences.named(text_model))
+        ratings = data.train.roles["rating"].to_numpy()
+        return encoder, rows, admitted.notes(rows, ratings) if encoding.has_traits else []
 
-    key = digest(data, encoding, code.of(__name__))
-    return cache.fetch(f"features/{key}", tuple[Encoder, Rows], compute)
+    weights = sorted(filter(Path.is_file, Path(text_model).rglob("*"))) if text_model else []
+    key = digest(data, encoding, text_model, stamp(weights), code.of(__name__))
+    return cache.fetch(f"features/{key}", tuple[Encoder, Rows, list[str]], compute)
 
 
 def export_folds(features: Features, out: Path) -> None:

@@ -28,6 +28,9 @@ def screen(competition: Competition) -> Competition:
     in_rows = _reasons(_in_rows(keys), kept)
     found, sides = {schema.train.file: in_rows}, []
     for side in data.sides:
+        if side.linked:
+            sides.append(side)
+            continue
         file = next(spec.file for spec in schema.sides if spec.name == side.name)
         found[file] = _reasons(_in_side(keys, side), kept)
         sides.append(replace(side, values=side.values.drop(columns=list(found[file]))))
