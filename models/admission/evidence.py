@@ -66,6 +66,7 @@ class Residuals:
         cell = np.cumsum(begins) - 1
         found = by_source((pulls.sum(axis=0) - own.sum() * centres) ** 2)
         usual = by_source(np.bincount(column, pulls.data**2, len(sources)) - size * centres**2)
+        usual /= max(1 - np.sum(own**4) / size**2, 0.5)  # what fitting the centres took away
         scatter = np.full(len(usual), 1e-12)  # its squared norm, by Hutchinson's estimate
         for signs in np.random.default_rng(0).choice([-1, 1], (PROBES, len(sources))):
             along = np.bincount(cell, pulls.data * signs[column])[cell]
