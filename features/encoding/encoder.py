@@ -17,6 +17,11 @@ from ratecraft.features.tables import ID_ROLES, TEXT, Dataset, Ratings, SideTabl
 ROW_BLOCK, OWN_BLOCK = "rows", "own features"
 
 
+def absence(table: str) -> str:
+    """The name of the column for "not in the table"."""
+    return f"{table} (no row)"
+
+
 @dataclass(frozen=True)
 class TableCode:
     """The codes of one table's columns. ``marks_absent`` adds a column for "not in the table"."""
@@ -40,7 +45,7 @@ class TableCode:
     def block(self, role: str, matrix: sparse.csr_array, index: np.ndarray) -> Block:
         described = [(*output, code.source) for code in self.codes for output in code.outputs()]
         if self.marks_absent:
-            described.append((f"{self.name} (no row)", "missing", f"{self.name} (no row)"))
+            described.append((absence(self.name), "missing", absence(self.name)))
         names, kinds, sources = zip(*described, strict=True)
         return Block(self.name, role, matrix, index.astype(np.int32), names, kinds, sources)
 

@@ -24,7 +24,7 @@ class Catalogue:
     @classmethod
     def learn(cls, data: Dataset) -> "Catalogue":
         def known(role: str) -> pd.Index:
-            tables = [data.train.roles, *(side.ids for side in data.sides if role in side.keys)]
+            tables = [data.train.roles, *(side.ids for side in _plain(data) if role in side.keys)]
             return pd.Index(pd.concat([table[role].astype(TEXT) for table in tables]).unique())
 
         return cls(known("user"), known("item"))
@@ -121,7 +121,7 @@ def _facts(
 ) -> tuple[sparse.csr_array, sparse.csr_array, tuple[PairFacts, ...]]:
     users = pd.DataFrame({"user": catalogue.users})
     items = pd.DataFrame({"item": catalogue.items})
-    sides = list(data.sides)
+    sides = _plain(data)
     if "group" in data.train.roles:
         groups = data.train.roles[["item", "group"]].astype(TEXT).drop_duplicates("item")
         sides.append(SideTable("group", ("item",), groups, groups[["group"]].astype("category")))
@@ -149,6 +149,11 @@ def _facts(
             found[role].append(facts[np.append(own, len(side.ids))])
     user_facts, item_facts = (sparse.hstack(parts, "csr") for parts in found.values())
     return user_facts, item_facts, tuple(pairs)
+
+
+def _plain(data: Dataset) -> list[SideTable]:
+    """Without links and unrated pairs, which may hold what a list is to find."""
+    return [side for side in data.sides if not side.linked]
 
 
 def _index(ids: pd.DataFrame) -> pd.MultiIndex:

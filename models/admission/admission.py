@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.stats import false_discovery_control
 
-from ratecraft.features.encoding.encoder import OWN_BLOCK
+from ratecraft.features.encoding.encoder import OWN_BLOCK, absence
 from ratecraft.features.rows import Block, Rows, Trait
 from ratecraft.models.admission.evidence import Residuals
 from ratecraft.models.sharing import shared
@@ -58,7 +58,9 @@ def admit(rows: Rows, target: np.ndarray, wanted: Sequence[str] | None) -> Admis
         users = np.unique(rows.user[rated])[::step]
         rated = rated[np.isin(rows.user[rated], users, kind="table")]
     residuals = Residuals.of(rows[rated], target[rated])
-    wide, columns, traits = {trait.column for trait in rows.traits}, {}, {}
+    wide = {trait.column for trait in rows.traits}
+    columns: dict[str, np.ndarray] = {}
+    traits: dict[str, tuple[float, bool]] = {}
     for block in residuals.rows.select(wanted):
         if block.name != OWN_BLOCK:
             kept = _columns(block, wide, residuals)
@@ -86,7 +88,9 @@ def _columns(block: Block, wide: set[str], residuals: Residuals) -> np.ndarray:
             own = np.flatnonzero(open_[sources])
             found = residuals.personal(block.only(own), pd.factorize(sources[own])[0], role)
             chances[open_] = np.minimum(chances[open_], tests * found)
-    return candidates[_passed(chances)[sources]]
+    kept = _passed(chances)[sources]
+    kept[np.array(block.sources) == absence(block.name)] |= kept.any()  # or it would read as zeros
+    return candidates[kept]
 
 
 def _passed(chances: np.ndarray) -> np.ndarray:

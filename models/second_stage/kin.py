@@ -18,8 +18,8 @@ def columns(rows: Rows, steps: Explanation, leave_out: bool) -> dict[str, np.nda
         if trait.personal and not trait.is_dense and trait.role != "user":
             theirs, ours = (t.matrix.astype(float)[t.index] for t in (rated[trait.name], trait))
             values = 1 + 1j * steps.known.residuals  # one product gives both sums
-            spans = sparse.csr_array((values, np.arange(len(values)), starts))
-            spans.resize(len(starts) - 1, len(values))
+            shape = len(starts) - 1, len(values)
+            spans = sparse.csr_array((values, np.arange(len(values)), starts), shape)
             sums = _products(spans @ theirs, steps.spans, ours)
             if leave_out:
                 sums -= values * ours.power(2).sum(axis=1)

@@ -77,7 +77,10 @@ def _scores(trait: Trait, read: np.ndarray, ids: np.ndarray, ratings: np.ndarray
 def _ridges(words: sparse.csr_array, targets: np.ndarray, parts: np.ndarray) -> np.ndarray:
     """A column of weights for each part left out and each target, solved in the dual."""
     shown = np.repeat(parts[:, None] != np.arange(PARTS), targets.shape[1], axis=1)
-    penalties, by_word = np.tile(np.float32([*PENALTIES.values()]), PARTS), words.T.tocsr()
+    penalties, by_word = (
+        np.tile(np.array([*PENALTIES.values()], np.float32), PARTS),
+        words.T.tocsr(),
+    )
 
     def centred(values: np.ndarray) -> np.ndarray:
         means = (values * shown).sum(axis=0) / np.maximum(shown.sum(axis=0), 1)

@@ -10,7 +10,6 @@ from ratecraft.features.tables import ID_ROLES, TEXT, SideTable, is_text
 from ratecraft.pipeline.reading.columns import FEW_VALUES
 from ratecraft.pipeline.reading.ids import among, canonical, rated_before
 from ratecraft.pipeline.reading.names import FILE_WORDS, ROLE_NAMES, likeliest, words
-from ratecraft.pipeline.reading.numbers import parse_numbers
 from ratecraft.pipeline.reading.table import Table
 from ratecraft.pipeline.settings.description import ColumnType, Side
 
@@ -18,6 +17,7 @@ LINK_WORDS = (
     "friend neighbour neighbor trustee follower followee followed similar related target to"
 )
 LISTED = "listed"
+HIGH_SCORE = 0.9  # a quantile
 
 
 def is_pairs(side: Side | SideTable) -> bool:
@@ -54,7 +54,7 @@ def settled_types(table: Table, side: Side, stated: Side) -> dict[str, ColumnTyp
         cells = table.distinct(name)[1]
         if is_pairs(side):  # only tags: whatever else is said of a pair may stand for its rating
             is_tag = kind in ("category", "list") and len(cells) > FEW_VALUES
-            types[name] = kind if is_tag and np.isnan(parse_numbers(cells)[0]).any() else "ignored"
+            types[name] = kind if is_tag else "ignored"
         elif side.link:
             types[name] = kind if kind == "number" else "ignored"
         elif kind == "date" or name in ratings:
@@ -68,6 +68,7 @@ def gathered(rows: SideTable, links: pd.Series | None) -> SideTable:
     """One row for each key: lists of its categories, means of its numbers, and all of its text."""
     if links is not None:
         return _linked(rows, links)
+    rows = _standing_out(rows)
     codes, firsts = _keys(rows.ids)
     values = {name: _together(column, codes, len(firsts)) for name, column in rows.values.items()}
     listed = {LISTED: np.ones(len(firsts))} if is_pairs(rows) else {}
@@ -128,6 +129,19 @@ def _linked(rows: SideTable, links: pd.Series) -> SideTable:
     values = {name: _lists(at, to, names, len(names)) for name, (at, to) in edges.items()}
     keys = pd.DataFrame({role: pd.Series(distinct, dtype=TEXT)})
     return SideTable(rows.name, rows.keys, keys, pd.DataFrame(values), linked=True)
+
+
+def _standing_out(rows: SideTable) -> SideTable:
+    """Where every id has a score for every tag, an id's tags are those that score highest."""
+    tags, scores = (rows.values.select_dtypes(kind) for kind in ("category", "number"))
+    if len(rows.keys) > 1 or not tags.shape[1] == scores.shape[1] == 1:
+        return rows
+    if len(tags) < 0.9 * rows.ids.nunique().item() * tags.nunique().item():
+        return rows
+    high = scores.iloc[:, 0] >= scores.iloc[:, 0].quantile(HIGH_SCORE)
+    return replace(
+        rows, values=rows.values.assign(**{tags.columns[0]: tags.iloc[:, 0].where(high)})
+    )
 
 
 def _keys(ids: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:

@@ -65,7 +65,7 @@ def find_sides(
                 continue
             if passed_over.get(name) == UNRATED_PAIRS and not head.has_header:
                 keys = keys or dict(zip(("user", "item"), head.columns, strict=False))
-            keys = keys or _keys(folder, name, about, roles, known)
+            keys = keys or (_keys(folder, name, about, roles, known) if len(head) else {})
             if not len(head):
                 reasons[name] = "it has no rows"
             elif not keys or not (meant or tabular or _has_known_ids(folder, name, keys, known)):
@@ -104,6 +104,9 @@ def _as_log(
             if rated or objection not in (None, UNRATED_PAIRS)
             else side.but(repeated="all")
         )
+    first = table.columns[is_row_index(table.columns[0])]
+    if not any(key in (first, _named_key(table, role, roles)) for role, key in keys.items()):
+        return NO_KEY  # such as tags' own ids, which happen to be among the items'
     named = bool(folder.name_words(side.file) & FILE_WORDS["links"])
     if link := find_link(table, side, known, named):
         return side.but(link=link)

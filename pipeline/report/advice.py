@@ -139,7 +139,7 @@ class Adviser:
             f"{side.name}.{name}"
             for side in competition.schema.sides
             for name, kind in side.types.items()
-            if kind == "ignored" and name != side.title
+            if kind == "ignored" and name != side.title and not side.is_gathered
         ]
         if ignored:
             why = "If one says something, give it a type in competition.toml."

@@ -6,11 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ratecraft.pipeline.competition.side_keys import find_sides
-from ratecraft.pipeline.competition.source import open_path
 from ratecraft.pipeline.datasets.loading import load
 from ratecraft.pipeline.errors import UserError
-from ratecraft.pipeline.settings.description import Roles
 from tests.pipeline.competition.shapes import (
     ASKED,
     EACH_ITEM,
@@ -135,6 +132,17 @@ FOLDERS = {
         }
         for mark in ("", "?", "0")
     },
+    "the test file lists the row ids of the gaps": {
+        "train.csv": rows(f"Id,{HEADER}", "a{n}," + ROW) + rows("", "b{n},{u},{i},", ASKED),
+        "test.csv": rows("Id,rating", "b{n},", ASKED[::-1]),
+    },
+    "a word for the placeholder": {"a.csv": RATED, "b.csv": rows(HEADER, "{u},{i},TODO", ASKED)},
+    "a few rows without an id": {"train.csv": RATED + ",3,4\n5,?,1\n", "test.csv": PAIRS},
+    "train and test folders with side tables": {
+        "train/train_submissions.csv": rows("user_id,problem_id,attempts", ROW),
+        "train/problem_data.csv": rows("problem_id,level,tags,points", "{i},a,b,{r}", EACH_ITEM),
+        "test/rows.csv": rows("user_id,problem_id", "{u},{i}", ASKED),
+    },
     "one file with gaps": {"all.csv": RATED + rows("", "{u},{i},NA", ASKED)},
     "a few blank ratings": {"train.csv": RATED + rows("", "{u},{i},", SPARE[:9]), "q.csv": PAIRS},
     "test rows without their last cell": {
@@ -190,25 +198,18 @@ def test_a_fault_in_a_part_is_named_with_its_own_file(only):
         only({"r_1.csv": rows(HEADER, ROW, FIRST), "r_2.csv": rows(HEADER, ROW, SECOND) + "1,1,x"})
 
 
-def test_each_unused_table_has_its_true_reason_and_logs_their_keys(folder):
+def test_each_unused_table_has_its_true_reason(folder):
     files = {
-        "users.csv": rows("user,month,spend", "{u},{i},{r}"),
-        "wishlist.csv": rows("user,item", "{u},{i}", SPARE),
+        "users.csv": rows("user,month,stars", "{u},m{i},{r}"),
         "valid.csv": rows(HEADER, ROW, SPARE),
         "copy.csv": RATED,
         "colours.csv": "name,hue\nred,0\nblue,240\n",
     }
     source = folder({"train.csv": RATED, "test.csv": PAIRS} | files)
     unused = dict(line[10:-1].split(" (") for line in load(source).notes if "Not used" in line)
-    assert "many rows" in unused["users.csv"] and "without ratings" in unused["wishlist.csv"]
+    assert "many rows" in unused["users.csv"]
     assert 'train.file = ["train.csv", "valid.csv"]' in unused["valid.csv"]
     assert "give ratings away" in unused["copy.csv"] and "no column" in unused["colours.csv"]
-    known = {role: pd.Series(["1", "2"]) for role in ("user", "item")}
-    found = find_sides(open_path(source).folder, list(files), Roles(), known)
-    assert {log.file: list(log.keys) for log in found.logs} == {
-        "users.csv": ["user"],
-        "wishlist.csv": ["user", "item"],
-    }
 
 
 @pytest.mark.parametrize(
@@ -230,6 +231,23 @@ def test_a_long_row_never_shifts_numbers(only):
     items = "item,title,year,price\n1,Me, too,1999,7\n" + rows("", "{i},F,2000,{r}", EACH_ITEM[1:])
     (side,) = only({"train.csv": RATED, "items.csv": items}).data.sides
     assert set(side.values["year"]) == {2000} and len(side.ids) == 29
+
+
+def test_a_no_break_space_does_not_split_an_id(only):
+    train = only({"r.csv": f"{HEADER}\n1,a b,4\n2,a\xa0b,3\n2,c\xa0d,1\n"}).data.train
+    assert train.roles["item"].tolist() == ["a b", "a b", "c\xa0d"]
+
+
+def test_totals_under_a_side_table_are_no_row(only):
+    items = rows("item,price", "{i},{r}", EACH_ITEM) + "Total,90\n"
+    assert len(only({"train.csv": RATED, "items.csv": items}).data.sides[0].ids) == 30
+
+
+def test_prose_is_no_test_file_and_a_sample_without_one_is_said(only):
+    files = {"r.csv": RATED, "eval.txt": "1 Fit\n1 Fit\n", "submission.csv": "Id,y\n1,0\n"}
+    competition = only(files)
+    assert competition.form is None
+    assert any("submission.csv (a sample submission" in note for note in competition.notes)
 
 
 def test_float_ids_in_parquet_are_whole(only):

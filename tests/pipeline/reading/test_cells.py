@@ -113,7 +113,7 @@ def test_a_bad_time_is_named():
         ("tags", lambda n: ["['a', 'b']", "['b']", "[]"][n % 3], "list"),
         ("joined", lambda n: f"2020-01-{n % 28 + 1:02}", "date"),
         ("link", lambda n: f"https://example.org/{n % 3}", "ignored"),
-        ("review", lambda n: f"Well, I saw it {n} times, and liked it", "ignored"),
+        ("review", lambda n: f"Well, I saw it {n} times, and liked it", "text"),
         ("Unnamed: 0", lambda n: n, "ignored"),
     ],
 )
