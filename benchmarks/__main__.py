@@ -16,6 +16,7 @@ from benchmarks import (
     metrics,
     plot,
     ranking,
+    signals,
     sweep,
 )
 from benchmarks.bench import Bench
@@ -25,6 +26,8 @@ SECTIONS = {
     "emi": accuracy.emi,
     "movielens": accuracy.movielens,
     "jester": accuracy.jester,
+    "signals": signals.signals,
+    "noise": signals.noise,
     "expected": expected.expected,
     "metrics": metrics.metrics,
     "ablation": ablation.ablation,

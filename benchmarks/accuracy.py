@@ -84,13 +84,13 @@ def emi(bench: Bench) -> Iterator[Row]:
 
 def _emi_rows(bench: Bench, folder: Path) -> Iterator[Row]:
     split, data = datasets.emi(folder), folder / "data"
-    yield _single("myFM", peers.myfm_emi, split, bench.iterations(200))
-    yield _single("Surprise SVD", peers.surprise_svd, split)
-    yield _single("LightGBM", peers.lightgbm_emi, split, bench.iterations(2000))
+    yield single("myFM", peers.myfm_emi, split, bench.iterations(200))
+    yield single("Surprise SVD", peers.surprise_svd, split)
+    yield single("LightGBM", peers.lightgbm_emi, split, bench.iterations(2000))
     for system, settings in SINGLE_FITS.items():
         model = BayesianFM(**settings)
         model.sweeps = bench.iterations(model.sweeps)
-        yield _single(system, _own_fit, split, model, data, None, folder)
+        yield single(system, _own_fit, split, model, data, None, folder)
     for preset in bench.presets("fast", "default", "best"):
         yield bench.run_preset(preset, data, split)
 
@@ -113,13 +113,13 @@ def jester(bench: Bench) -> Iterator[Row]:
 
 
 def _dense(bench: Bench, data: Path, split: Split, iterations: int, *options: str) -> Iterator[Row]:
-    yield _single("myFM", peers.myfm_dense, split, iterations)
-    yield _single("myFM, test pairs in its sets", peers.myfm_dense, split, iterations, True)
+    yield single("myFM", peers.myfm_dense, split, iterations)
+    yield single("myFM, test pairs in its sets", peers.myfm_dense, split, iterations, True)
     for preset in bench.presets("fast", "default"):
         yield bench.run_preset(preset, data, split, *options)
 
 
-def _single(system: str, function: Callable[..., Fit], split: Split, *arguments: Any) -> Row:
+def single(system: str, function: Callable[..., Fit], split: Split, *arguments: Any) -> Row:
     fit, cost = measure.isolated(function, split, *arguments)
     return {
         "system": system,
