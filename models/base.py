@@ -68,8 +68,7 @@ class RatingModel(RegressorMixin, BaseEstimator):
         if self.spread_:
             target = self._standardised(ratings)
             self.admission_ = self._admit(rows, target)
-            rows = self._admitted(rows)
-            self._fit(rows, target)
+            self._fit(self._admitted(rows), target)
             self._recall(rows, ratings)
         return self
 
@@ -77,8 +76,7 @@ class RatingModel(RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         if not self.spread_ or not len(rows):
             return np.full(len(rows), self.mean_)
-        rows = self._admitted(rows)
-        predictions = self._predict(rows).astype(np.float64)
+        predictions = self._predict_admitted(rows).astype(np.float64)
         if self.repeats_:
             predictions = self.repeats_.correct(rows, predictions)
         return self.mean_ + self.spread_ * predictions
@@ -110,9 +108,12 @@ class RatingModel(RegressorMixin, BaseEstimator):
     def _admitted(self, rows: Rows) -> Rows:
         return self.admission_.apply(rows) if self.admission_ else rows
 
+    def _predict_admitted(self, rows: Rows) -> np.ndarray:
+        return self._predict(self._admitted(rows))
+
     def _recall(self, rows: Rows, ratings: np.ndarray) -> None:
         if self.recalls_pairs:
-            self.repeats_ = Repeats.learn(rows, self._standardised(ratings), self._predict)
+            self.repeats_ = Repeats.learn(rows, self._standardised(ratings), self._predict_admitted)
 
     def _standardised(self, ratings: np.ndarray) -> np.ndarray:
         return (ratings - self.mean_) / self.spread_

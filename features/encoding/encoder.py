@@ -186,7 +186,7 @@ def encode_context(
     reviews = (
         trait
         for name in data.reviews * encoding.has_traits
-        for code, counts in traits.learn(name, data.train.ignored[name], embed, axes=False)
+        for code, counts in traits.learn(name, data.train.ignored[name], embed)
         for trait in code.traits(ROW_BLOCK, "review", counts, index)
     )
     return encoder, replace(rows, traits=(*rows.traits, *reviews))

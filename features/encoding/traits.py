@@ -19,9 +19,7 @@ from ratecraft.features.tables import TEXT, is_text
 FEW_TERMS = 16  # so few are served by their ordinary columns
 AXES, MEANING_AXES = 32, 96
 MOST_WORDS = 100_000  # and pairs of words
-MOST_ROWS = (
-    100_000  # that are read at once, and that a vocabulary or axes of meaning are learned on
-)
+MOST_ROWS = 100_000  # read at once, and sampled for a vocabulary
 MOST_AXIS_ENTRIES = 5_000_000
 Embed = Callable[[Sequence[str]], np.ndarray]  # a sentence model: a vector for each text
 
@@ -74,7 +72,7 @@ class TraitCode:
 
 
 def learn(
-    name: str, column: pd.Series, embed: Embed | None, linked: bool = False, axes: bool = True
+    name: str, column: pd.Series, embed: Embed | None, linked: bool = False
 ) -> Iterator[tuple[TraitCode, sparse.csr_array]]:
     """The column's codes, each with its counts. Numbers, dates and few terms have none."""
     nothing = np.zeros((0, 0), np.float32)
@@ -94,10 +92,9 @@ def learn(
         weights = (1 + np.log(len(sample) / holders[kept])).astype(np.float32)
         code = replace(code, terms=terms[kept], weights=weights)
         counts = (
-            _closed(counts[:, kept]) if len(sample) == len(column) else code.count(column, None)
+            _closed(counts[:, kept]) if sample.size == column.size else code.count(column, None)
         )
-        is_category = isinstance(column.dtype, pd.CategoricalDtype)
-        if axes and not is_category and (linked or min(counts.shape) > 2 * AXES):
+        if column.dtype == object and (linked or min(counts.shape) > 2 * AXES):
             code = replace(code, axes=_spectral(counts.sign()))
         yield code, counts
 

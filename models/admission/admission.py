@@ -1,17 +1,18 @@
 """Admitting side columns and traits to a fit by the evidence of its own ratings."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from scipy.stats import false_discovery_control
 
+from ratecraft.features.digest import digest
 from ratecraft.features.encoding.encoder import OWN_BLOCK, absence
 from ratecraft.features.rows import Block, Rows, Trait
 from ratecraft.models.admission.evidence import Residuals
-from ratecraft.models.sharing import shared
 
 FALSE_SHARE = 0.1  # of the columns admitted from a table
 NEARLY_ALL = 0.75  # of a table's columns: with so many admitted, the table is taken whole
@@ -50,14 +51,29 @@ class Admission:
         return replace(rows, blocks=tuple(b for b in blocks if b.columns), traits=tuple(traits))
 
 
-@shared
+@dataclass(frozen=True)
+class _Case:
+    """Equal by a digest of its parts, which are let go of once it is judged."""
+
+    key: str
+    parts: list = field(compare=False)
+
+
 def admit(rows: Rows, target: np.ndarray, wanted: Sequence[str] | None) -> Admission:
     """Of the ``wanted`` tables. Users' own features are always admitted: they are a hypothesis."""
     rated = np.flatnonzero(~np.isnan(target))
     if (step := -(-len(rated) // MOST_ROWS)) > 1:
         users = np.unique(rows.user[rated])[::step]
         rated = rated[np.isin(rows.user[rated], users, kind="table")]
-    residuals = Residuals.of(rows[rated], target[rated])
+    parts = [rows[rated], target[rated], wanted]
+    return _judged(_Case(digest(parts), parts))
+
+
+@lru_cache(maxsize=32)  # every model of a fold asks the same
+def _judged(case: _Case) -> Admission:
+    rows, target, wanted = case.parts
+    case.parts.clear()
+    residuals = Residuals.of(rows, target)
     wide = {trait.column for trait in rows.traits}
     columns: dict[str, np.ndarray] = {}
     traits: dict[str, tuple[float, bool]] = {}
@@ -115,5 +131,7 @@ def _weigh(trait: Trait, residuals: Residuals) -> tuple[float, bool]:
     one, (units, others) = np.zeros(trait.matrix.shape[1], np.int64), UNITS[trait.role]
     found = (residuals.common(trait, one, role) for role in units)
     chance, variance = min((float(chance[0]), float(variance[0])) for chance, variance in found)
+    if trait.role == "user" and not trait.is_dense:  # items read users' traits by their axes alone
+        others = []
     personal = any(residuals.personal(trait, one, role)[0] < CHANCE for role in others[:1])
     return OWN_SHARE * variance * (chance < CHANCE), personal

@@ -99,8 +99,7 @@ class Attention(SecondStage):
     def with_ratings(self, rows: Rows, ratings: np.ndarray) -> Self:
         other = copy(self)
         if self.spread_:
-            rows = self._admitted(rows)
-            _, inputs = fit_inputs(rows, self._standardised(ratings), self.blocks)
+            _, inputs = fit_inputs(self._admitted(rows), self._standardised(ratings), self.blocks)
             inputs = replace(inputs, slopes=self.state_.inputs.slopes)
             other.state_ = replace(self.state_, inputs=inputs)
             other._recall(rows, ratings)

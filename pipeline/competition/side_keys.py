@@ -99,11 +99,8 @@ def _as_log(
     if not all(_has_known_ids(folder, side.file, {role: keys[role]}, known) for role in keys):
         return NO_KEY
     if is_pairs(side):
-        return (
-            GIVES_AWAY
-            if rated or objection not in (None, UNRATED_PAIRS)
-            else side.but(repeated="all")
-        )
+        unrated = not rated and objection in (None, UNRATED_PAIRS)
+        return side.but(repeated="all") if unrated else GIVES_AWAY
     first = table.columns[is_row_index(table.columns[0])]
     if not any(key in (first, _named_key(table, role, roles)) for role, key in keys.items()):
         return NO_KEY  # such as tags' own ids, which happen to be among the items'

@@ -11,7 +11,8 @@ def notes(rows: Rows, ratings: np.ndarray) -> list[str]:
     """What the final fits will admit. Each fold's fits decide again, by their own ratings."""
     if not (rows.blocks or rows.traits):
         return []
-    target = np.append(ratings, np.full(len(rows) - len(ratings), np.nan))
+    standardised = (ratings - ratings.mean()) / (ratings.std() or 1)
+    target = np.append(standardised, np.full(len(rows) - len(ratings), np.nan))
     shown = admit(rows, target, None).apply(rows)
     offered, taken = _columns(rows), _columns(shown)
     lines = {
