@@ -8,6 +8,7 @@ import pytest
 
 from ratecraft.pipeline import competition, reading
 from ratecraft.pipeline.datasets.loading import load
+from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.reading import limits
 from ratecraft.pipeline.settings.description import OpenChoice
 from tests.pipeline.competition.shapes import (
@@ -32,6 +33,12 @@ NUMBERED = rows("ID,user,item", "{m},{u},{i}", ASKED).split("\n")
 
 # What differs from a plain train.csv and test.csv, and a part of the line that is right.
 STOPS = [
+    (
+        {"test.csv": None}
+        | {"test_a.csv": rows("user,item", "{u},{i}", ASKED[:30])}
+        | {"test_b.csv": rows("user,item", "{u},{i}", ASKED[30:])},
+        '["test_a.csv", "test_b.csv"]',
+    ),
     ({"train.csv": None, "a.csv": RATED, "b.csv": rows(HEADER, ROW, TRAINED[9:])}, '"a.csv"'),
     (
         {"train.csv": None}
@@ -124,6 +131,18 @@ def test_the_advice_leads_to_the_entry(folder, submitted, files, wanted):
 def test_a_stated_scale_keeps_the_odd_rating(folder):
     source = folder({"train.csv": RATED + "1,1,99\n", "test.csv": PAIRS})
     assert follow(source, "scale").data.scale == (1, 99)
+
+
+def test_a_headerless_rating_that_comes_first(folder):
+    files = {"train.csv": rows("", "{r},{u},{i}"), "test.csv": rows("", "{u},{i}", ASKED)}
+    check(follow(folder(files), "column_1"))
+
+
+def test_a_test_file_without_ratings_is_not_offered_for_training(folder):
+    asked = rows("user,item,wave", "{u},{i},{r}", ASKED)
+    with pytest.raises(UserError, match="no training file") as caught:
+        load(folder({"train.csv": None, "test.csv": asked, "users.csv": USERS}))
+    assert "test.csv" not in str(caught.value)
 
 
 def test_new_users_only(folder):
