@@ -67,7 +67,7 @@ class BayesianFM(RatingModel):
     search_space: ClassVar[SearchSpace] = {"rank": (7, 31, "log")}
 
     rank: Count = 15
-    sweeps: Count = 90
+    sweeps: Count = 120
     blocks: Sequence[str] | None = None
     implicit: bool = True
     time: bool = True
