@@ -13,7 +13,7 @@ from ratecraft.pipeline.reading.columns import ignored_columns, resolve_types, t
 from ratecraft.pipeline.reading.dates import is_day_first, looks_like_date, read_times
 from ratecraft.pipeline.reading.ids import NO_ID, read_ids, split_pairs
 from ratecraft.pipeline.reading.names import ROLE_NAMES, TOTALS, likeliest
-from ratecraft.pipeline.reading.numbers import read_numbers
+from ratecraft.pipeline.reading.numbers import are_labels, read_numbers
 from ratecraft.pipeline.reading.table import FEW, Table
 from ratecraft.pipeline.settings.description import Roles, Train, file_setting
 
@@ -31,10 +31,10 @@ def require_rows(table: Table, full: bool = True) -> Table:
 def asked_rows(table: Table, roles: Roles) -> Table:
     """Rows to predict are whole, but for a last cell that is there for the prediction."""
     last = table.columns[-1]
-    if (rating := table.find(roles.rating)) and table.head(rating).str.fullmatch(
-        "[A-Za-z_]+"
-    ).all():
-        table = table.with_columns({rating: pd.Series([""] * len(table))})  # as in "TODO"
+    if rating := table.find(roles.rating):
+        cells = table.head(rating)
+        if cells.str.fullmatch("[A-Za-z_]+").all() and not are_labels(cells):  # as in "TODO"
+            table = table.with_columns({rating: pd.Series([""] * len(table))})
     if last == table.find(roles.rating) or (table.surplus.any() and not is_filled(table, last)):
         table = replace(table, surplus=np.where(table.surplus == -1, 0, table.surplus))
     return require_rows(table)

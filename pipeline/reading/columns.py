@@ -13,7 +13,13 @@ from ratecraft.pipeline.reading import limits
 from ratecraft.pipeline.reading.dates import is_day_first, looks_like_date, read_dates
 from ratecraft.pipeline.reading.ids import canonical
 from ratecraft.pipeline.reading.names import is_id_name, is_row_index
-from ratecraft.pipeline.reading.numbers import fractions, is_missing, parse_numbers, reject_unsure
+from ratecraft.pipeline.reading.numbers import (
+    are_labels,
+    fractions,
+    is_missing,
+    parse_numbers,
+    reject_unsure,
+)
 from ratecraft.pipeline.reading.table import Table
 from ratecraft.pipeline.settings.description import (
     ColumnType,
@@ -62,7 +68,7 @@ def suggest_type(table: Table, column: str) -> ColumnType:
     if cells.empty or is_row_index(column):
         return "ignored"
     unique = len(cells) > FEW_VALUES and len(cells) > 0.5 * counts.sum()
-    numeric = ~np.isnan(parse_numbers(cells)[0])
+    numeric = ~np.isnan(parse_numbers(cells)[0]) & (not are_labels(cells))
     stray_words = (~numeric).sum() <= 2 < numeric.sum() and _share(numeric, counts) > 0.5
     if _share(numeric, counts) >= MOSTLY or stray_words:
         if not is_id_name(column):

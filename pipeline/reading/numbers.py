@@ -15,6 +15,7 @@ from ratecraft.pipeline.settings.description import file_setting
 
 _PLAIN = r"[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?|inf|infinity)"
 _DOT_DECIMAL = r"[-+]?(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]*)(?:\.[0-9]*)?(?:e[-+]?[0-9]+)?"
+LABELS = {"true": 1, "false": 0, "yes": 1, "no": 0}
 _COMMA_DECIMAL = r"[-+]?(?:[1-9][0-9]{0,2}(?:\.[0-9]{3})+|[0-9]*)(?:,[0-9]*)?(?:e[-+]?[0-9]+)?"
 
 
@@ -30,6 +31,11 @@ def normalised(cells: pd.Series, form: Literal["NFC", "NFKC"]) -> pd.Series:
     return cells
 
 
+def are_labels(cells: pd.Series) -> bool:
+    """Whether they say nothing but true and false, which then count as 1 and 0."""
+    return bool(cells.str.lower().isin([*LABELS, *MISSING]).all())
+
+
 def parse_numbers(cells: pd.Series, decimal: str | None = None) -> tuple[np.ndarray, np.ndarray]:
     """The values, NaN where a cell is no number, and which cells could be read in two ways.
 
@@ -37,6 +43,8 @@ def parse_numbers(cells: pd.Series, decimal: str | None = None) -> tuple[np.ndar
     """
     if decimal != "," and (values := _plain_numbers(cells)) is not None:
         return values, np.zeros(len(values), bool)
+    if are_labels(cells):
+        return cells.str.lower().map(LABELS).to_numpy(np.float64), np.zeros(len(cells), bool)
     text = normalised(cells, "NFKC")
     text = (
         text.str.lower().str.replace("−", "-").str.replace(r"^[$€£']\s*|\s*[$€£%]$", "", regex=True)

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import tomli_w
 
+from ratecraft.features.tables import TEXT
 from ratecraft.pipeline import wording
 from ratecraft.pipeline.evaluation import leaderboard
 from ratecraft.pipeline.evaluation.history import History, Run
@@ -153,7 +154,7 @@ class Adviser:
         numeric = [
             name
             for name in table.columns
-            if np.isfinite(parse_numbers(pd.Series(table.column(name)[:200], dtype="str"))[0]).any()
+            if np.isfinite(parse_numbers(pd.Series(table.column(name)[:200], dtype=TEXT))[0]).any()
         ]
         sizeable = [
             (heading, segment)

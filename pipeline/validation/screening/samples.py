@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ratecraft.features.tables import ID_ROLES, SideTable
+from ratecraft.features.tables import ID_ROLES, TEXT, SideTable
 from ratecraft.pipeline.competition.competition import Competition
 from ratecraft.pipeline.reading.numbers import parse_numbers
 
@@ -183,7 +183,7 @@ def _scores(keys: Keys, owner: str, rows: np.ndarray) -> pd.DataFrame:
         means = np.bincount(codes, ratings) / np.bincount(codes)
         scores[f"{rating} less the {other}'s mean"] = ratings[rows] - means[codes[rows]]
     for name in competition.train_only.columns[:MOST_SCORES]:
-        cells = pd.Series(competition.train_only.column(name).take(rows), dtype="str")
+        cells = pd.Series(competition.train_only.column(name).take(rows), dtype=TEXT)
         numbers = parse_numbers(cells.head(200))[0]
         values = parse_numbers(cells)[0] if np.isfinite(numbers).any() else cells.str.len()
         scores[name] = np.where(np.isfinite(values), values, np.nan)

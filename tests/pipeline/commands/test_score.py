@@ -99,7 +99,7 @@ def test_labels_need_not_be_whole_or_from_zero(tmp_path, metric, solution, submi
         ("f1", "1\n2\n3\n", "1.2\n2\n2.9\n", "needs rating levels, and 2 predictions are not"),
         ("logloss", "0\n1\n", "0.5\n3.5\n", "needs probabilities from 0 to 1.*such as 3.5"),
         ("auc", "1\n2\n3\n", "1\n2\n3\n", "needs ratings of two values, and these have 3"),
-        ("auc", "liked\nTrue\nFalse\n", "1\n0\n", "write two labels as 0 and 1"),
+        ("auc", "liked\ngood\nbad\n", "1\n0\n", "write two labels as 0 and 1"),
         ("map", "1\n2\n", "1\n2\n", "no metric 'map'. The metrics are rmse, mse, mae"),
     ],
 )

@@ -51,3 +51,13 @@ def test_totals_are_skipped_and_said(read, last):
 
 def test_equal_ratings_point_to_ranking(read):
     assert any("`ratecraft rank`" in line for line in read(ratings([1] * 9)).notes)
+
+
+@pytest.mark.parametrize("labels", [("False", "True"), ("no", "YES")])
+@pytest.mark.parametrize("name", ["rating", "liked"])
+def test_true_and_false_are_one_and_zero(read, labels, name):
+    rows = [f"{n % 7},{n},{labels[n % 3 == 0]}\n" for n in range(30)]
+    test = f"user,item,{name}\n1,0,{labels[1]}\n2,0,{labels[0]}\n"
+    found = read({"train.csv": f"user,item,{name}\n{''.join(rows)}", "test.csv": test})
+    assert found.data.train.roles["rating"].tolist() == [n % 3 == 0 for n in range(30)]
+    assert found.test_ratings.tolist() == [1, 0]
