@@ -17,6 +17,7 @@ from benchmarks import (
     metrics,
     plot,
     ranking,
+    signals,
     sweep,
 )
 from benchmarks.bench import Bench
@@ -26,6 +27,8 @@ SECTIONS = {
     "emi": accuracy.emi,
     "movielens": accuracy.movielens,
     "jester": accuracy.jester,
+    "signals": signals.signals,
+    "noise": signals.noise,
     "expected": expected.expected,
     "metrics": metrics.metrics,
     "ablation": ablation.ablation,

@@ -136,7 +136,7 @@ HOSTS = {
             "predictions.dat": rows("testID\tuserID\tmovieID", "{n}\t{u}\t{i}", ASKED),
         },
         "testID,userID,movieID,rating\n0,{u},{i},1\n",
-        1,
+        2,
     ),
     "Nanjing, data mining": (
         {"train.txt": rows("", "{u} {i} {r}"), "test.txt": rows("", "{u} {i}", ASKED)},

@@ -122,7 +122,7 @@ def test_later_side_rows_take_the_runs_types(read, tmp_path):
     files = {"users.csv": "user,age,zone\n1,30,a\n2,40,7\n", "items.csv": "item,price\n10,1\n"}
     schema = saved(read(files))
     (tmp_path / "new.csv").write_text("ZONE,Age,User\n7,?,9\n")
-    side = read_side(tmp_path / "new.csv", schema)
+    (side,) = read_side(tmp_path / "new.csv", schema)
     assert (side.name, side.ids["user"][0], side.values["zone"][0]) == ("users", "9", "7")
     assert list(side.values) == ["age", "zone"] and np.isnan(side.values["age"][0])
     (tmp_path / "new.csv").write_text("user,age\n9,20\n")
@@ -147,7 +147,7 @@ def test_later_files_are_read_with_the_settings_that_the_runs_needed(read, tmp_p
     schema, source = saved(competition), competition.files[0].parent
     expected = [["ян", "a", 1706745600]]
     assert read_rows(source / "test.csv", schema)[0].roles.to_numpy().tolist() == expected
-    assert read_side(source / "users.csv", schema).values["height"][0] == 1.75
+    assert read_side(source / "users.csv", schema)[0].values["height"][0] == 1.75
     (tmp_path / "rows.csv").write_text("userId,movie,day\nян,a,2024-02-01\n", "utf-8")
     assert read_rows(tmp_path / "rows.csv", schema)[0].roles.to_numpy().tolist() == expected
 
@@ -157,6 +157,6 @@ def test_later_side_rows_that_fit_two_tables_go_by_the_files_name(read, tmp_path
     for name in ("new_items.csv", "new_users.csv", "new.csv"):
         (tmp_path / name).write_text("9,20\n")
     for name in ("items", "users"):
-        assert read_side(tmp_path / f"new_{name}.csv", schema).name == name
+        assert read_side(tmp_path / f"new_{name}.csv", schema)[0].name == name
     with pytest.raises(UserError, match="could add to items or users"):
         read_side(tmp_path / "new.csv", schema)
