@@ -9,6 +9,7 @@ import typer
 from benchmarks import (
     ablation,
     accuracy,
+    clicks,
     expected,
     growth,
     kills,
@@ -16,6 +17,7 @@ from benchmarks import (
     metrics,
     plot,
     ranking,
+    signals,
     sweep,
 )
 from benchmarks.bench import Bench
@@ -25,10 +27,13 @@ SECTIONS = {
     "emi": accuracy.emi,
     "movielens": accuracy.movielens,
     "jester": accuracy.jester,
+    "signals": signals.signals,
+    "noise": signals.noise,
     "expected": expected.expected,
     "metrics": metrics.metrics,
     "ablation": ablation.ablation,
     **ranking.SECTIONS,
+    **clicks.SECTIONS,
     "growth": growth.growth,
     "sweep": sweep.sweep,
     "install": sweep.install,

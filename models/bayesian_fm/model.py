@@ -64,10 +64,11 @@ class BayesianFM(RatingModel):
     """
 
     recalls_pairs: ClassVar[bool] = True
+    admits_sides: ClassVar[bool] = True
     search_space: ClassVar[SearchSpace] = {"rank": (7, 31, "log")}
 
     rank: Count = 15
-    sweeps: Count = 90
+    sweeps: Count = 120
     blocks: Sequence[str] | None = None
     implicit: bool = True
     time: bool = True

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ratecraft.features.tables import TEXT, Dataset, Ratings
-from ratecraft.pipeline.competition import notes, ratings, sample, sides
+from ratecraft.pipeline.competition import gathering, notes, ratings, sample, sides, wanted
 from ratecraft.pipeline.competition.alignment import check_test_ids
 from ratecraft.pipeline.competition.discovery import Listener, find_files
 from ratecraft.pipeline.competition.rating_files import RatingFiles, read_ratings
@@ -19,6 +19,7 @@ from ratecraft.pipeline.competition.schema import (
 from ratecraft.pipeline.competition.side_keys import Found, find_sides
 from ratecraft.pipeline.competition.source import Source, optional
 from ratecraft.pipeline.competition.submission import SubmissionForm, fill_form
+from ratecraft.pipeline.competition.wanted import Wanted
 from ratecraft.pipeline.reading import ids
 from ratecraft.pipeline.reading.table import Table
 from ratecraft.pipeline.settings.description import Validation, setting
@@ -46,6 +47,12 @@ class Competition:
     unreported: frozenset[str]  # columns that the report's effects leave out
     synthetic: bool = False
     noise_floor: float | None = None  # the RMSE of perfect knowledge, where it is known
+    wanted: Wanted | None = None  # the users who need lists, where a file names them
+
+    @property
+    def rated(self) -> bool:
+        """Otherwise the numbers in the rating's role are counts, and the test pairs are answers."""
+        return self.schema.train.rated
 
     def as_typed(self, role: str, ids: pd.Index | pd.Series) -> pd.Index:
         """The ids as the user's files have them."""
@@ -60,34 +67,40 @@ def read_competition(source: Source, split: str | None, tell: Listener = dict) -
     name = given.name or source.name
     name += f", split {split}" if split else ""
     submission = given.submission.but(sample=files.sample)
-    tell(name=name, test=files.test)
+    tell(name=name, test=files.test, text_model=source.text_model)
 
     rated = read_ratings(source, files, tell)
     train, test, train_ids, test_ids = (rated.train, rated.test, rated.train_ids, rated.test_ids)
     folder = folder.written_like(train).written_like(test)
     source = replace(source, folder=folder)
-    roles = ratings.without_unknown_time(rated.roles, test)
+    has_ratings = rated.spec.rated
+    roles = ratings.without_unknown_time(rated.roles, test) if has_ratings else rated.roles
+    if test and roles.time and not test.find(roles.time):
+        test = ratings.with_blank(test, roles.time)
     spec, lacking = ratings.settle_columns(train, test, roles, rated.spec)
     tell(roles=roles, train=spec)
     train_rows = ratings.build_rows(train, train_ids, roles, spec, None)
     dated = ratings.is_dated(train_rows)
     lines = notes.training(train, train_rows.values, roles, spec, rated.scale)
-    lines += [f"  {remark}" for remark in remarks(rated.rating)]
-    lines += notes.lacking(lacking, test is not None)
+    lines += [f"  {remark}" for remark in remarks(rated.rating) if has_ratings]
+    lines += notes.lacking(lacking, spec, test is not None) * has_ratings
 
     typed = {role: train.distinct(getattr(roles, role))[1] for role in train_ids}
     trained = {role: ids.canonical(cells).drop_duplicates() for role, cells in typed.items()}
     known = {role: pd.concat([trained[role], test_ids[role]]).drop_duplicates() for role in trained}
-    found = Found([each for each in given.sides or () if each.file not in folder.ignored], [], {})
+    found = Found(
+        [each for each in given.sides or () if each.file not in folder.ignored], files.reasons
+    )
     if given.sides is None:
-        found = find_sides(folder, files.others, roles, known)
+        found = find_sides(folder, files.others, files.reasons, spec.columns, roles, known)
     side_specs = found.sides
     tell(sides=side_specs)
     joined = sides.read_sides(source, side_specs, known, spec.file)
     settled_sides = [part for side in joined for part in side.parts]
     settled_sides.sort(key=lambda part: [each.file for each in side_specs].index(part.file))
     tell(sides=settled_sides)
-    side_tables = tuple(side.built for side in joined if len(side.built.ids))
+    fair = [gathering.without_giveaways(side.built, train_ids, test_ids) for side in joined]
+    side_tables = tuple(t for side in fair if len(side.ids) for t in gathering.by_each_id(side))
 
     if test:
         test_rows = ratings.build_rows(test, test_ids, roles, spec, dated, train_rows.values)
@@ -96,16 +109,23 @@ def read_competition(source: Source, split: str | None, tell: Listener = dict) -
         check_test_ids(train, test, trained, test_ids, side_tables, roles, cold)
         answers = (files.test and files.test.answers) or test.name
         lines += notes.testing(
-            test, None if rated.test_ratings is None else answers, test_ids, train_ids, trained
+            test,
+            None if rated.test_ratings is None else answers,
+            test_ids,
+            train_ids,
+            trained,
+            has_ratings,
         )
     else:
         test_rows = Ratings(train_rows.roles.iloc[:0], train_rows.values.iloc[:0])
-        lines.append("No test file: the run validates and saves its models.")
+        lines += ["No test file: the run validates and saves its models."] * (not files.lists.names)
         if spec.matrix:
             lines.append(f"  To predict the empty cells, set {setting('test.file', spec.file)[0]}")
 
+    lists, said = wanted.read(folder, files.lists, train, trained["user"])
+    lines += said
     sample_table = form = sample_order = None
-    if test and files.sample:
+    if test and files.sample and has_ratings:
         with optional(files.sample.file):
             sample_table = ratings.asked_rows(folder.read(files.sample), roles)
             shape = sample.settle_sample(sample_table, test, submission, roles)
@@ -121,8 +141,8 @@ def read_competition(source: Source, split: str | None, tell: Listener = dict) -
     used, labels = {each for name in names for each in folder.members(name)} - folder.ignored, {}
     if layout.labels and (key := folder.called(layout.labels[0])):
         used, labels = used | {key}, layout.labels[1](folder.file(key))
-    for side in joined:
-        lines += notes.side(side, [train_ids, test_ids])
+    for side, built in zip(joined, fair, strict=True):
+        lines += notes.side(side, built, [train_ids, test_ids])
     read = [train, test, *(table for side in joined for table in side.files), sample_table]
     lines += notes.submission(shape, sample_table, len(test_ids), given.metric)
     lines += notes.code_pages(filter(None, read), layout.code_page)
@@ -141,11 +161,12 @@ def read_competition(source: Source, split: str | None, tell: Listener = dict) -
         code_pages=folder.code_pages,
         id_digits={role: width for role, width in widths.items() if width is not None},
         dated=dated,
+        text_model=source.text_model,
     )
     train_rows = replace(train_rows, roles=train_rows.roles.assign(rating=rated.rating))
     return Competition(
         name=name,
-        data=Dataset(train_rows, test_rows, side_tables, rated.scale),
+        data=Dataset(train_rows, test_rows, side_tables, rated.scale, tuple(spec.typed("review"))),
         train_only=train.only(lacking),
         schema=schema,
         validation=given.validation,
@@ -156,12 +177,13 @@ def read_competition(source: Source, split: str | None, tell: Listener = dict) -
         titles={item: title for side in reversed(joined) for item, title in side.titles.items()},
         typed_ids={role: _spellings(rated, getattr(roles, role)) for role in trained},
         labels=labels,
-        notes=lines + notes.unused(folder, used, found.reasons | files.reasons),
+        notes=lines + notes.unused(folder, used, found.reasons),
         files=sorted({path for each in used if (path := folder.file(each).on_disk)}),
         description_file=source.description_file,
         description_text=source.description_text,
         published_scores=dict(layout.published_scores),
         unreported=layout.unreported,
+        wanted=lists,
     )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ratecraft.features.tables import Ratings, SideTable
-from ratecraft.pipeline.competition import ratings
+from ratecraft.pipeline.competition import gathering, ratings
 from ratecraft.pipeline.competition.alignment import align
 from ratecraft.pipeline.competition.layout import Layout
 from ratecraft.pipeline.competition.sample import digest
@@ -18,9 +18,11 @@ from ratecraft.pipeline.competition.schema import Schema
 from ratecraft.pipeline.competition.sides import build_side, mended
 from ratecraft.pipeline.competition.submission import SubmissionForm, fill_form
 from ratecraft.pipeline.errors import UserError
+from ratecraft.pipeline.reading.adjacency import as_pairs
 from ratecraft.pipeline.reading.formats import read_table
 from ratecraft.pipeline.reading.matrix import melted
 from ratecraft.pipeline.reading.names import KNOWN
+from ratecraft.pipeline.reading.numbers import read_numbers
 from ratecraft.pipeline.reading.sources import single_file
 from ratecraft.pipeline.reading.table import Table
 from ratecraft.pipeline.reading.text import CODE_PAGES
@@ -39,7 +41,7 @@ def read_rows(path: Path, schema: Schema) -> tuple[Ratings, SubmissionForm]:
     table = align(ratings.require_rows(table, False), roles, spec.columns)
     table = ratings.with_ids(ratings.asked_rows(table, roles), roles)
     if roles.time and not schema.test and not table.find(roles.time):
-        table = table.with_columns({roles.time: pd.Series([""] * len(table))})  # not yet known
+        table = ratings.with_blank(table, roles.time)  # not yet known
     ids = ratings.id_columns(table, roles)
     _check_digits(table, ids, roles.columns(), schema)
     form = fill_form(table, schema.submission, roles)
@@ -50,9 +52,30 @@ def read_rows(path: Path, schema: Schema) -> tuple[Ratings, SubmissionForm]:
     return ratings.build_rows(table, ids, roles, spec, schema.dated), form
 
 
-def read_side(path: Path, schema: Schema, layout: Layout) -> SideTable:
+def read_history(path: Path, schema: Schema, scale: tuple[float, float]) -> pd.DataFrame:
+    """More rows like the training rows, by role. A rating or a time that they lack is NaN."""
+    spec, roles = schema.train, schema.roles.but(group=None)
+    table = _read_like(path, spec, roles.columns().values(), schema)
+    table = align(as_pairs(ratings.require_rows(table)), roles, spec.columns)
+    table = ratings.with_ids(table, roles)
+    for column in (roles.time, roles.rating):
+        table = ratings.with_blank(table, column) if column and not table.find(column) else table
+    rating = read_numbers(table, roles.rating, allow_missing=True)
+    kept = ~np.isin(rating, spec.unrated) & (spec.rated | (rating != 0))
+    low, high = scale if spec.rated else (0, np.inf)
+    problem = f"is outside the scale, {low:g} to {high:g}" if spec.rated else "is no count"
+    table.reject(kept & ((rating < low) | (rating > high)), roles.rating, problem)
+    ids = ratings.id_columns(table, roles)
+    _check_digits(table, ids[["item"]], roles.columns(), schema)
+    rows = ratings.build_rows(table, ids, roles, spec.but(types={}), schema.dated).roles
+    return rows.assign(rating=rating)[kept]
+
+
+def read_side(path: Path, schema: Schema, layout: Layout) -> list[SideTable]:
     """More rows for whichever of the run's side tables has this file's columns."""
-    sides = {side.name: side for side in reversed(schema.sides) if _needed(side)}
+    sides = {
+        side.name: side for side in reversed(schema.sides) if _needed(side) or side.is_gathered
+    }
     if not sides:
         raise UserError(f"{path.name}: the run had no side table, so it cannot use this one.")
     options, failures = [], []
@@ -70,9 +93,11 @@ def read_side(path: Path, schema: Schema, layout: Layout) -> SideTable:
         raise UserError(
             f"{table.name} could add to {' or '.join(sorted(tied))}. Put one of these in its name."
         )
-    built, kept = build_side(mended(table), side, layout)
+    blank = pd.Series([""] * len(table))  # a title or a description may not be known yet
+    texts = {name: blank for name in side.typed("text") if not table.find(name)}
+    built, kept = build_side(mended(table).with_columns(texts), side, layout)
     _check_digits(kept, built.ids, {str(role): name for role, name in side.keys.items()}, schema)
-    return built
+    return gathering.by_each_id(built)
 
 
 def _read_like(path: Path, like: FileSpec, keys: Iterable[str], schema: Schema) -> Table:
@@ -88,11 +113,12 @@ def _read_like(path: Path, like: FileSpec, keys: Iterable[str], schema: Schema) 
         table = read()
         if table.has_header and {*KNOWN, *map(plain, keys)} & set(map(plain, table.columns)):
             return table
-    return read("header", "separator")
+    return read("header", "separator", "adjacency")
 
 
 def _needed(side: Side) -> list[str]:
-    return [name for name, kind in side.types.items() if kind != "ignored"]
+    typed = [name for name, kind in side.types.items() if kind != "ignored"]
+    return [side.link, *typed] if side.link else typed
 
 
 def _named_like(table: Table, side: Side) -> Table:

@@ -30,6 +30,7 @@ class Source:
     description_file: Path | None = None
     description_text: str = ""
     layout: Layout = field(default_factory=Layout)
+    for_lists: bool = False  # whether pairs need no ratings, and lists may be asked for
 
     @property
     def name(self) -> str:
@@ -37,6 +38,15 @@ class Source:
         path = Path(self.folder.name).resolve()
         names = [each.name.split(".")[0] for each in (path, *path.parents)]
         return next((name for name in names if name and name.lower() not in CONTAINERS), names[0])
+
+    @property
+    def text_model(self) -> str | None:
+        """The full path of a folder beside the description or in the working one; or a name."""
+        if not (name := self.description.text_model):
+            return None
+        places = [file.parent for file in (self.description_file,) if file] + [Path()]
+        folders = (place / Path(name).expanduser() for place in places)
+        return next((str(folder.resolve()) for folder in folders if folder.is_dir()), name)
 
     def described_by(self, description: Description, text: str) -> "Source":
         code_pages = description.code_pages() or CODE_PAGES

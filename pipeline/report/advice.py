@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import tomli_w
 
+from ratecraft.features.tables import TEXT
 from ratecraft.pipeline import wording
 from ratecraft.pipeline.evaluation import leaderboard
 from ratecraft.pipeline.evaluation.history import History, Run
@@ -139,7 +140,7 @@ class Adviser:
             f"{side.name}.{name}"
             for side in competition.schema.sides
             for name, kind in side.types.items()
-            if kind == "ignored" and name != side.title
+            if kind == "ignored" and name != side.title and not side.is_gathered
         ]
         if ignored:
             why = "If one says something, give it a type in competition.toml."
@@ -153,7 +154,7 @@ class Adviser:
         numeric = [
             name
             for name in table.columns
-            if np.isfinite(parse_numbers(pd.Series(table.column(name)[:200], dtype="str"))[0]).any()
+            if np.isfinite(parse_numbers(pd.Series(table.column(name)[:200], dtype=TEXT))[0]).any()
         ]
         sizeable = [
             (heading, segment)

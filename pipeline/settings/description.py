@@ -24,10 +24,11 @@ from ratecraft.pipeline.errors import UserError
 
 DESCRIPTION_FILE = "competition.toml"
 FILE_JOIN = " + "  # between the files of one table
-ColumnType = Literal["number", "category", "ordered", "list", "date", "ignored"]
+ColumnType = Literal["number", "category", "ordered", "list", "date", "text", "review", "ignored"]
 IdRole = Literal["user", "item", "group"]
-Repeated = Literal["first", "last"]  # which of an id's rows a side table keeps
+Repeated = Literal["first", "last", "all"]  # which of an id's rows a side table keeps
 Matrix = Literal["user-item", "item-user"]  # what its rows are, and its columns
+Values = Literal["ratings", "counts", "none"]  # what the training file has for each pair
 LayoutName = Literal["emi", "movielens-100k", "movielens-1m"]
 
 
@@ -91,6 +92,7 @@ class Form(Section):
     encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
     decimal: Literal[".", ","] | None = None
     day_first: bool | None = None
+    adjacency: bool | None = None  # whether each line is a user, and then their items
     matrix: Matrix | Literal[False] | None = None
     empty: str | None = None  # what a matrix has where there is no rating
     first_id: Literal[0, 1] | None = None  # of a matrix's rows or columns that have no names
@@ -104,6 +106,7 @@ class FileSettings(Form):
     types: dict[str, ColumnType] = {}
     levels: dict[str, list[str]] = {}
     repeated: Repeated | None = None
+    link: str | None = None
 
 
 class FileSpec(Form):
@@ -137,8 +140,12 @@ class TypedFile(FileSpec):
     types: dict[str, ColumnType] = {}
     levels: dict[str, list[str]] = {}
 
+    def typed(self, kind: ColumnType) -> list[str]:
+        return [name for name, own in self.types.items() if own == kind]
+
 
 class Train(TypedFile):
+    values: Values | None = None
     unrated: list[FiniteFloat] = []
     ratings: str | None = None  # the file that has them, if this one has not
 
@@ -156,6 +163,17 @@ class Side(TypedFile):
     name: str | None = None
     title: str | None = None
     repeated: Repeated | None = None
+    link: str | None = None  # the column of the ids that the key's are linked to
+
+    @property
+    def is_gathered(self) -> bool:
+        return self.repeated == "all" or self.link is not None
+
+    @model_validator(mode="after")
+    def _links_one_role(self) -> Self:
+        if self.link and len(self.keys) > 1:
+            raise ValueError("a table of links has one key")
+        return self
 
 
 class Roles(Section):
@@ -211,6 +229,7 @@ class Description(Section):
     scale: tuple[FiniteFloat, FiniteFloat] | None = None
     keep: list[str] = []  # columns to use even if they seem not to hold on the test file
     metric: str | None = None
+    text_model: str | None = None  # a pretrained sentence model: a folder, or a name on the hub
     train: Train | None = None
     test: Asked | Literal[False] | None = None
     roles: Roles = Roles()

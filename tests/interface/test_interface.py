@@ -147,7 +147,7 @@ def test_rank_gives_lists_and_an_ordering(given, tmp_path):
     ("change", "message"),
     [
         ({"presett": "fast"}, "no setting 'presett'"),
-        ({"preset": "quick"}, "No preset 'quick'"),
+        ({"preset": "speedy"}, "No preset 'speedy'"),
         ({"jobs": 0}, "jobs=0: Input should be greater"),
         ({"metric": np.mean}, "metric=.*string"),
         ({"data": pd.DataFrame()}, "as train="),

@@ -6,11 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ratecraft.pipeline.competition.side_keys import find_sides
-from ratecraft.pipeline.competition.source import open_path
 from ratecraft.pipeline.datasets.loading import load
 from ratecraft.pipeline.errors import UserError
-from ratecraft.pipeline.settings.description import Roles
 from tests.pipeline.competition.shapes import (
     ASKED,
     EACH_ITEM,
@@ -203,25 +200,18 @@ def test_a_fault_in_a_part_is_named_with_its_own_file(only):
         only({"r_1.csv": rows(HEADER, ROW, FIRST), "r_2.csv": rows(HEADER, ROW, SECOND) + "1,1,x"})
 
 
-def test_each_unused_table_has_its_true_reason_and_logs_their_keys(folder):
+def test_each_unused_table_has_its_true_reason(folder):
     files = {
-        "users.csv": rows("user,month,spend", "{u},{i},{r}"),
-        "wishlist.csv": rows("user,item", "{u},{i}", SPARE),
+        "users.csv": rows("user,month,stars", "{u},m{i},{r}"),
         "extra.csv": rows(HEADER, ROW, SPARE),
         "copy.csv": RATED,
         "colours.csv": "name,hue\nred,0\nblue,240\n",
     }
     source = folder({"train.csv": RATED, "test.csv": PAIRS} | files)
     unused = dict(line[10:-1].split(" (") for line in load(source).notes if "Not used" in line)
-    assert "many rows" in unused["users.csv"] and "without ratings" in unused["wishlist.csv"]
+    assert "many rows" in unused["users.csv"]
     assert 'train.file = ["train.csv", "extra.csv"]' in unused["extra.csv"]
     assert "give ratings away" in unused["copy.csv"] and "no column" in unused["colours.csv"]
-    known = {role: pd.Series(["1", "2"]) for role in ("user", "item")}
-    found = find_sides(open_path(source).folder, list(files), Roles(), known)
-    assert {log.file: list(log.keys) for log in found.logs} == {
-        "users.csv": ["user"],
-        "wishlist.csv": ["user", "item"],
-    }
 
 
 @pytest.mark.parametrize(

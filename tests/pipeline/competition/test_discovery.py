@@ -85,11 +85,15 @@ def test_movielens_csv_edition(only):
             "ml/README.txt": "Some words.\n",
         }
     )
-    assert sides(competition) == {"links": (("item",), []), "movies": (("item",), ["genres"])}
-    assert competition.data.sides[1].values["genres"][0] == ("Drama", "G2")
+    assert sides(competition) == {
+        "genome-scores": (("item",), ["tagId", "relevance"]),
+        "links": (("item",), []),
+        "movies": (("item",), ["title", "genres"]),
+    }
+    assert competition.data.sides[2].values["genres"][0] == ("Drama", "G2")
     assert competition.titles["3"] == "Film 3, The"
     unused = " ".join(line for line in competition.notes if line.startswith("Not used"))
-    assert all(name in unused for name in ("/tags.csv", "genome-scores", "genome-tags", "README"))
+    assert all(name in unused for name in ("genome-tags", "README"))
 
 
 def test_movielens_1m(only):
@@ -102,7 +106,7 @@ def test_movielens_1m(only):
     )
     assert sides(competition) == {
         "users": (("user",), ["gender", "age", "occupation", "zip"]),
-        "movies": (("item",), ["genres"]),
+        "movies": (("item",), ["title", "genres"]),
     }
     assert competition.data.sides[0].values["occupation"].dtype == "category"
     assert competition.titles["1"] == "Misérables: 1, Les (1995)"
@@ -139,7 +143,7 @@ def test_book_crossing(only):
         }
     )
     assert sides(competition) == {
-        "bx-books": (("item",), ["Book-Author"]),
+        "bx-books": (("item",), ["Book-Title", "Book-Author"]),
         "bx-users": (("user",), ["Location", "Age"]),
     }
     assert competition.titles["01X"] == 'A "tale" &amp; 1'
@@ -155,7 +159,7 @@ def test_goodbooks_is_keyed_by_id_and_not_by_its_namesake(only):
             "to_read.csv": table("user_id,book_id", "{u},{i}"),
         }
     )
-    assert sides(competition) == {"books": (("item",), ["authors"])}
+    assert sides(competition) == {"books": (("item",), ["authors", "title"])}
     assert competition.titles["17"] == "Book 17"
 
 
@@ -165,7 +169,7 @@ def test_anime_with_its_mark_for_unrated(only):
         "anime.csv": each("anime_id,name,rating,members", "{i},Show {i},{r}.5,{t}"),
     }
     competition = only(files | {"competition.toml": "train.unrated = [-1]"})
-    assert sides(competition) == {"anime": (("item",), ["rating", "members"])}
+    assert sides(competition) == {"anime": (("item",), ["name", "rating", "members"])}
     assert len(competition.data.train) == len(PAIRS)
 
 
