@@ -18,6 +18,7 @@ from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.reading.ids import among
 from ratecraft.pipeline.saved import run as saved
 from ratecraft.pipeline.settings import preset as presets
+from ratecraft.pipeline.settings.description import OpenChoice
 from ratecraft.pipeline.settings.options import Options
 from ratecraft.pipeline.stages.sentences import Sentences
 from ratecraft.pipeline.store import files
@@ -64,8 +65,11 @@ def scored(
 ) -> Scored:
     """The only code that is run is that of the ``preset`` and ``features`` among the options."""
     preset = presets.load(options.preset) if options.preset else None
-    ratings, form = loading.read_rows(asked, run.schema)
-    more = [table for path in sides for table in loading.read_side(path, run.schema)]
+    try:
+        ratings, form = loading.read_rows(asked, run.schema)
+        more = [table for path in sides for table in loading.read_side(path, run.schema)]
+    except OpenChoice as choice:  # competition.toml has no say here
+        raise UserError(f"{choice.problem} Write the file as the run's own was written.") from None
     embed = Sentences.named(run.schema.text_model)
     encoder = run.encoder.extended(more, embed)
     rows = shown = encoder.encode(ratings, embed)

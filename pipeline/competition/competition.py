@@ -98,8 +98,9 @@ def read_competition(source: Source, split: str | None, tell: Listener = dict) -
         cold = given.validation.scheme == "cold"
         check_test_ids(train, test, trained, test_ids, side_tables, roles, cold)
         answers = (files.test and files.test.answers) or test.name
+        coded = pd.DataFrame({role: ids.coded(train, getattr(roles, role)) for role in trained})
         lines += notes.testing(
-            test, None if rated.test_ratings is None else answers, test_ids, train_ids, trained
+            test, None if rated.test_ratings is None else answers, test_ids, coded, trained
         )
     else:
         test_rows = Ratings(train_rows.roles.iloc[:0], train_rows.values.iloc[:0])

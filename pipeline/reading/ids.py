@@ -82,12 +82,21 @@ def rated_before(asked: pd.DataFrame, trained: pd.DataFrame) -> np.ndarray:
     """Which of the ``asked`` rows have a user and item that also meet in ``trained``."""
     ours, theirs = np.zeros(len(asked), np.int64), np.zeros(len(trained), np.int64)
     for role in ("user", "item"):  # only the asked ids are ever hashed
-        wanted, known = (pa.array(rows[role], pa.large_string()) for rows in (asked, trained))
-        pool = pc.unique(wanted)
-        for pairs, ids in ((ours, wanted), (theirs, known)):
+        pool = pc.unique(pa.array(asked[role], pa.large_string()))
+        for pairs, ids in ((ours, asked[role]), (theirs, trained[role])):
+            cells, at = (
+                (ids.cat.categories, ids.cat.codes) if ids.dtype == "category" else (ids, ...)
+            )
+            found = pc.index_in(pa.array(cells, pa.large_string()), value_set=pool)
             pairs *= len(pool) + 1
-            pairs += np.array(pc.index_in(ids, value_set=pool).fill_null(len(pool)))
+            pairs += np.array(found.fill_null(len(pool)))[at]
     return pd.Index(ours).isin(theirs[pd.Index(theirs).isin(ours)])
+
+
+def coded(table: Table, column: str) -> pd.Categorical:
+    """Canonical ids, for comparing many rows at the cost of their distinct cells."""
+    codes, typed = table.distinct(column)
+    return pd.Categorical(canonical(typed)).take(codes)
 
 
 def pair_up(ours: pd.DataFrame, theirs: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
