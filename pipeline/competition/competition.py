@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ratecraft.features.tables import TEXT, Dataset, Ratings
-from ratecraft.pipeline.competition import gathering, notes, ratings, sample, sides
+from ratecraft.pipeline.competition import gathering, notes, ratings, sample, sides, wanted
 from ratecraft.pipeline.competition.alignment import check_test_ids
 from ratecraft.pipeline.competition.discovery import Listener, find_files
 from ratecraft.pipeline.competition.rating_files import RatingFiles, read_ratings
@@ -19,6 +19,7 @@ from ratecraft.pipeline.competition.schema import (
 from ratecraft.pipeline.competition.side_keys import Found, find_sides
 from ratecraft.pipeline.competition.source import Source, optional
 from ratecraft.pipeline.competition.submission import SubmissionForm, fill_form
+from ratecraft.pipeline.competition.wanted import Wanted
 from ratecraft.pipeline.reading import ids
 from ratecraft.pipeline.reading.table import Table
 from ratecraft.pipeline.settings.description import Validation, setting
@@ -46,6 +47,12 @@ class Competition:
     unreported: frozenset[str]  # columns that the report's effects leave out
     synthetic: bool = False
     noise_floor: float | None = None  # the RMSE of perfect knowledge, where it is known
+    wanted: Wanted | None = None  # the users who need lists, where a file names them
+
+    @property
+    def rated(self) -> bool:
+        """Otherwise the numbers in the rating's role are counts, and the test pairs are answers."""
+        return self.schema.train.rated
 
     def as_typed(self, role: str, ids: pd.Index | pd.Series) -> pd.Index:
         """The ids as the user's files have them."""
@@ -66,14 +73,17 @@ def read_competition(source: Source, split: str | None, tell: Listener = dict) -
     train, test, train_ids, test_ids = (rated.train, rated.test, rated.train_ids, rated.test_ids)
     folder = folder.written_like(train).written_like(test)
     source = replace(source, folder=folder)
-    roles = ratings.without_unknown_time(rated.roles, test)
+    has_ratings = rated.spec.rated
+    roles = ratings.without_unknown_time(rated.roles, test) if has_ratings else rated.roles
+    if test and roles.time and not test.find(roles.time):
+        test = ratings.with_blank(test, roles.time)
     spec, lacking = ratings.settle_columns(train, test, roles, rated.spec)
     tell(roles=roles, train=spec)
     train_rows = ratings.build_rows(train, train_ids, roles, spec, None)
     dated = ratings.is_dated(train_rows)
     lines = notes.training(train, train_rows.values, roles, spec, rated.scale)
-    lines += [f"  {remark}" for remark in remarks(rated.rating)]
-    lines += notes.lacking(lacking, spec, test is not None)
+    lines += [f"  {remark}" for remark in remarks(rated.rating) if has_ratings]
+    lines += notes.lacking(lacking, spec, test is not None) * has_ratings
 
     typed = {role: train.distinct(getattr(roles, role))[1] for role in train_ids}
     trained = {role: ids.canonical(cells).drop_duplicates() for role, cells in typed.items()}
@@ -100,16 +110,23 @@ def read_competition(source: Source, split: str | None, tell: Listener = dict) -
         answers = (files.test and files.test.answers) or test.name
         coded = pd.DataFrame({role: ids.coded(train, getattr(roles, role)) for role in trained})
         lines += notes.testing(
-            test, None if rated.test_ratings is None else answers, test_ids, coded, trained
+            test,
+            None if rated.test_ratings is None else answers,
+            test_ids,
+            coded,
+            trained,
+            has_ratings,
         )
     else:
         test_rows = Ratings(train_rows.roles.iloc[:0], train_rows.values.iloc[:0])
-        lines.append("No test file: the run validates and saves its models.")
+        lines += ["No test file: the run validates and saves its models."] * (not files.lists.names)
         if spec.matrix:
             lines.append(f"  To predict the empty cells, set {setting('test.file', spec.file)[0]}")
 
+    lists, said = wanted.read(folder, files.lists, train, trained["user"])
+    lines += said
     sample_table = form = sample_order = None
-    if test and files.sample:
+    if test and files.sample and has_ratings:
         with optional(files.sample.file):
             sample_table = ratings.asked_rows(folder.read(files.sample), roles)
             shape = sample.settle_sample(sample_table, test, submission, roles)
@@ -167,6 +184,7 @@ def read_competition(source: Source, split: str | None, tell: Listener = dict) -
         description_text=source.description_text,
         published_scores=dict(layout.published_scores),
         unreported=layout.unreported,
+        wanted=lists,
     )
 
 

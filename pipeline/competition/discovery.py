@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
-from ratecraft.pipeline.competition import rules, splits
+from ratecraft.pipeline.competition import rules, splits, wanted
 from ratecraft.pipeline.competition.facts import Facts
 from ratecraft.pipeline.competition.id_order import item_first
 from ratecraft.pipeline.competition.source import Source
 from ratecraft.pipeline.errors import UserError
+from ratecraft.pipeline.reading import adjacency
 from ratecraft.pipeline.settings.description import (
     FILE_JOIN,
     Asked,
@@ -27,6 +28,7 @@ class Files:
     names: set[str]  # of these, and of the side tables that were described
     others: list[str]  # the remaining tables
     reasons: dict[str, str]  # why tables of pairs are not used
+    lists: wanted.ListFiles
 
 
 def find_files(source: Source, split: str | None, tell: Listener) -> Files:
@@ -67,6 +69,16 @@ def find_files(source: Source, split: str | None, tell: Listener) -> Files:
         ratings=train.ratings or rules.own_ratings(trained, free(tables)),
     )
 
+    lists = wanted.ListFiles()
+    if source.for_lists:
+        lists = wanted.find(trained, tables, train, test, sample)
+        tables = [each for each in tables if each.name not in lists.names]
+        test = None if test and test.file in lists.names else test
+        sample = None if lists.sample else sample
+    if trained.head and adjacency.REMARK in trained.head.remarks:
+        train = train.but(adjacency=True)
+        tables = [each.as_adjacency() if each.called("test") else each for each in tables]
+
     wants_sample = given.submission.columns is None or source.layout.follows_sample
     shown = Facts(folder, sample, given.roles, trained) if sample and sample.file else None
     if wants_sample and not shown and (shown := rules.named_sample(free(tables))):
@@ -85,6 +97,8 @@ def find_files(source: Source, split: str | None, tell: Listener) -> Files:
             trained, asked, free(tables), bool(train.ratings)
         )
         test = test.but(answers=answers, matrix=asked.matrix or test.matrix)
+        if train.adjacency and test.adjacency is None:
+            test = test.but(adjacency=asked.as_adjacency().spec.adjacency)
         if train.matrix and train.first_id is None and asked.ids and not asked.matrix:
             train = train.but(first_id=0 if (asked.pairs == "0").any(axis=None) else None)
     if (
@@ -107,7 +121,8 @@ def find_files(source: Source, split: str | None, tell: Listener) -> Files:
         test if test and asked else None,
         sample if shown else None,
         item_first(trained, asked, rest),
-        set(taken()),
+        {*taken(), *lists.names},
         [each.name for each in rest],
         reasons,
+        lists,
     )

@@ -80,6 +80,10 @@ def with_ids(table: Table, roles: Roles) -> Table:
     return table.with_columns({names[role]: parts[role].str.strip() for role in parts})
 
 
+def with_blank(table: Table, column: str) -> Table:
+    return table.with_columns({column: pd.Series([""] * len(table))})
+
+
 def without_nameless(table: Table, roles: Roles) -> Table:
     """Less the training rows that lack a user or an item, if they are few."""
     nameless = np.zeros(len(table), bool)
