@@ -78,12 +78,13 @@ def _context(rows: Rows) -> sparse.csr_array:
     return sparse.hstack([sparse.csr_array((len(rows), 1)), *own], "csr")
 
 
+def contents(rows: Rows) -> pd.MultiIndex:
+    """Equal for rows that are copies: of one pair, at one time, and in one context."""
+    context, time = _context(rows), np.zeros(len(rows)) if rows.time is None else rows.time
+    mixed = context @ np.random.default_rng(0).random(context.shape[1])
+    return pd.MultiIndex.from_arrays([rows.pair, np.nan_to_num(time), mixed])
+
+
 def _are_copies(asked: Rows, rated: Rows) -> bool:
     """Whether most of the rows asked about rated pairs have a rated row's time and context too."""
-
-    def keys(rows: Rows) -> pd.MultiIndex:
-        context, time = _context(rows), np.zeros(len(rows)) if rows.time is None else rows.time
-        mixed = context @ np.random.default_rng(0).random(context.shape[1])
-        return pd.MultiIndex.from_arrays([rows.pair, np.nan_to_num(time), mixed])
-
-    return 2 * keys(asked).isin(keys(rated)).sum() > np.isin(asked.pair, rated.pair).sum()
+    return 2 * contents(asked).isin(contents(rated)).sum() > np.isin(asked.pair, rated.pair).sum()

@@ -75,6 +75,7 @@ class Run(BaseModel, frozen=True):
     validation: str
     metric: Annotated[str, AfterValidator(lambda name: metrics.METRICS[name].name)] = "rmse"
     has_test: bool = True
+    copies: int = 0  # test rows that the expected score takes to have a training row's rating
     board: str
     files_board: str = ""  # also covers the files, as the board did in format 1
     counts: str

@@ -144,7 +144,7 @@ def judged(change: Estimate) -> str:
 
 
 def expectation(run: Run) -> list[str]:
-    """A sentence on the score to expect, if the run has one."""
+    """What to say of the score to expect, if the run has one."""
     final = run.final
     if final is None or math.isnan(final.expected):
         return []
@@ -152,7 +152,9 @@ def expectation(run: Run) -> list[str]:
     interval = f" (95% interval {interval_text(final)})" if interval_text(final) else ""
     flattery = ", which tuning flatters" if final.tuned else ""
     what = f"{run.scored_by.article} {run.scored_by.title}"
-    return [f"Expect {what} of {final.expected:.4f} {where}{interval}{flattery}."]
+    lead = f"Expect {what} of {final.expected:.4f} {where}{interval}{flattery}."
+    copies = f"It assumes that copies of training rows ({run.copies:,}) keep their ratings."
+    return [lead, copies] if run.copies else [lead]
 
 
 def interval_text(score: Score) -> str:

@@ -20,6 +20,7 @@ from ratecraft.pipeline.settings.options import Options
 from ratecraft.pipeline.settings.preset import Preset
 from ratecraft.pipeline.stages.features import Features, checksum
 from ratecraft.pipeline.store import code
+from ratecraft.pipeline.validation.copies import copied_ratings
 from ratecraft.pipeline.validation.known_ratings import KnownRatings
 from ratecraft.pipeline.validation.problem import Problem
 
@@ -40,12 +41,15 @@ def record(
     objective, metric, rows = features.objective, features.objective.metric, folds.scored >= 0
     users, fold, ratings = train.user[rows], folds.scored[rows], problem.ratings[rows]
     counts, in_folds = np.bincount(users), [np.flatnonzero(fold == k) for k in range(len(folds))]
+    copied = copied_ratings(problem)
 
     def score(entry: Entry) -> Score:
         predictions = entry.out_of_fold[rows]
         losses = objective.losses(predictions, ratings)
         by_fold = [objective.score(predictions[own], ratings[own]) for own in in_folds]
-        expect, low, high = expected_score(features, losses) if entry.stage == "final" else NONE
+        expect, low, high = (
+            expected_score(features, losses, entry.test, copied) if entry.stage == "final" else NONE
+        )
         return Score(
             model=entry.name,
             stage=entry.stage,
@@ -87,6 +91,7 @@ def record(
         settings=_settings(features.preset),
         submission=submission,
         has_test=len(problem.test) > 0,
+        copies=int(np.isfinite(copied).sum()),
         metric=metric.name,
         counts=history.store(counts[counts > 0]),
         scores=list(map(score, entries)),
@@ -120,12 +125,26 @@ def in_brief(features: Features, entries: Sequence[Entry]) -> str:
     return f"Rating models, {title} on {problem.folds.summary}: {', '.join(scores)}."
 
 
-def expected_score(features: Features, losses: np.ndarray) -> tuple[float, float, float]:
+def expected_score(
+    features: Features, losses: np.ndarray, submitted: np.ndarray, copied: np.ndarray
+) -> tuple[float, float, float]:
     """The score to expect and its interval's ends, from a loss for each validated row.
 
-    Without a test file it is for as many further rows as were validated, and like them.
+    Test rows with a ``copied`` rating are scored against that, by what is ``submitted`` for them.
     """
-    problem, folds, test = features.problem, features.problem.folds, features.problem.test
+    objective, copies = features.objective, np.isfinite(copied)
+    share, outlook = copies.sum() / max(len(copies), 1), np.zeros(3)
+    if share > 0:  # AUC and kappa are undefined on copies of one rating, which cannot be confused
+        outlook += share * np.nan_to_num(objective.losses(submitted[copies], copied[copies]).mean())
+    if share < 1:
+        outlook += (1 - share) * _mean_loss(features, losses, features.problem.test[~copies])
+    value, *ends = objective.metric.of_mean(outlook.clip(min=0)).tolist()
+    return value, min(ends), max(ends)
+
+
+def _mean_loss(features: Features, losses: np.ndarray, test: Rows) -> np.ndarray:
+    """Without test rows it is for as many further rows as were validated, and like them."""
+    problem, folds = features.problem, features.problem.folds
     users, items = np.bincount(problem.rows.user), np.bincount(problem.rows.item)
 
     def cases(rows: Rows, known: KnownRatings) -> expected.Cases:
@@ -147,6 +166,4 @@ def expected_score(features: Features, losses: np.ndarray) -> tuple[float, float
         asked = replace(validated, known=validated.known * growth)
     time = rows.time if folds.scheme == "time" else None
     losses = losses[np.flatnonzero(folds.scored >= 0).searchsorted(chosen)]
-    outlook = expected.mean_loss(losses, validated, asked, growth, time).clip(min=0)
-    value, *ends = features.objective.metric.of_mean(outlook).tolist()
-    return value, min(ends), max(ends)
+    return expected.mean_loss(losses, validated, asked, growth, time)

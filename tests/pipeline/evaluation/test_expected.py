@@ -148,6 +148,32 @@ def test_a_run_leads_with_a_score_that_holds_where_the_validated_one_does_not(tm
     assert lead in capsys.readouterr().out
 
 
+@pytest.mark.parametrize(("copies", "fresh"), [(500, 0), (500, 500)])
+def test_copies_of_training_rows_are_expected_to_keep_their_ratings(
+    tmp_path, capsys, copies, fresh
+):
+    truth, data = write_data(tmp_path / "data"), tmp_path / "data"
+    unseen = pd.read_csv(data / "test.csv").assign(rating=truth)[:fresh]
+    test = pd.concat([pd.read_csv(data / "train.csv")[:copies], unseen])
+    test.drop(columns="rating").to_csv(data / "test.csv", index=False)
+    submitted = run(tmp_path, "gaussian = {}").entry("final").test
+    final, tested = board(tmp_path).loc["final"], np.mean((submitted - test.rating) ** 2) ** 0.5
+    assert final.expected_low - 1e-5 < tested < final.expected_high + 1e-5 < 0.85 * final.rmse
+    assert "copies of training rows (500) keep their ratings" in capsys.readouterr().out
+
+
+def test_rows_that_the_training_file_repeats_too_are_further_ratings(tmp_path, capsys):
+    write_data(tmp_path / "data")
+    train, rng = pd.read_csv(tmp_path / "data" / "train.csv"), np.random.default_rng(0)
+    again = train[:400].assign(rating=rng.permutation(train.rating)[:400])
+    pd.concat([train, again]).to_csv(tmp_path / "data" / "train.csv", index=False)
+    train[400:900].drop(columns="rating").to_csv(tmp_path / "data" / "test.csv", index=False)
+    run(tmp_path)
+    final = board(tmp_path).loc["final"]
+    assert final.expected == pytest.approx(final.rmse, rel=0.15)
+    assert "copies of" not in capsys.readouterr().out
+
+
 def test_test_ratings_are_never_read(tmp_path):
     truth, path, figures = write_data(tmp_path / "data"), tmp_path / "data" / "test.csv", []
     for ratings in (truth, 10 - truth):
