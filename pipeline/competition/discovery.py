@@ -115,7 +115,7 @@ def find_files(source: Source, split: str | None, tell: Listener) -> Files:
     if shown and not asked:
         reasons[shown.name], sample, shown = "a sample submission, but of no test file", None, None
     rest = [each for each in free(tables) if each.name not in reasons]
-    reasons |= {each.name: why for each in rest if (why := rules.passed_over(each, trained))}
+    reasons |= {each.name: why for each in rest if (why := rules.passed_over(each, trained, asked))}
     return Files(
         train,
         test if test and asked else None,

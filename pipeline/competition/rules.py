@@ -303,13 +303,14 @@ def is_more_ratings(table: Facts, train: Facts, test: Facts) -> bool:
     return rated and table.share_in(train) < 0.5 and test.share_in(table) <= test.share_in(train)
 
 
-def passed_over(table: Facts, train: Facts) -> str | None:
+def passed_over(table: Facts, train: Facts, test: Facts | None) -> str | None:
     if not (table.known and (table.has_pairs or table.matrix)):
         return None
     if not table.rated:
         return UNRATED_PAIRS
     alike = table.head and train.head and table.head.columns == train.head.columns
-    if alike and not table.matrix and table.share_in(train) < 0.5:
+    answers = test is not None and table.share_in(test) > FEW
+    if alike and not (table.matrix or answers) and table.share_in(train) < 0.5:
         (line,) = setting("train.file", [train.name, table.name])
         return f"more ratings; to train on them too, set {line}"
     return GIVES_AWAY

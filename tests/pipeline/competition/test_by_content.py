@@ -200,6 +200,15 @@ def test_a_fault_in_a_part_is_named_with_its_own_file(only):
         only({"r_1.csv": rows(HEADER, ROW, FIRST), "r_2.csv": rows(HEADER, ROW, SECOND) + "1,1,x"})
 
 
+def test_the_whole_of_a_split_is_not_offered_for_training(folder):
+    """Its first rows are the test rows, as in MovieLens' u.data."""
+    whole = rows(HEADER, ROW, [*ASKED, *SPARE])
+    described = 'train.file = "train.csv"\ntest.file = "test.csv"'
+    files = {"train.csv": RATED, "test.csv": rows(HEADER, ROW, ASKED), "all.csv": whole}
+    notes = load(folder(files | {"competition.toml": described})).notes
+    assert "give ratings away" in next(line for line in notes if "all.csv" in line)
+
+
 def test_each_unused_table_has_its_true_reason(folder):
     files = {
         "users.csv": rows("user,month,stars", "{u},m{i},{r}"),
