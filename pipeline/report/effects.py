@@ -8,10 +8,12 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from scipy.special import stdtrit
 
 from ratecraft.features.rows import Block, Rows
+from ratecraft.features.tables import is_text
 from ratecraft.models.regressor import dense, fullest_columns
 from ratecraft.pipeline.stages.features import Features
 
@@ -20,6 +22,7 @@ MOST_COLUMNS = 250
 FEWEST_IDS = 5  # rows of its table that must have an answer, unless the table is tiny
 RIDGE = 1e-4  # per row, and one row more
 CHANCE = 0.05  # of any false effect among all columns
+SAME = 0.98  # the correlation from which two numbers say the same
 MOST_CLEAR, MOST_UNCERTAIN = 20, 5
 PERIODS = {"year": 365.25 * 86400, "day": 86400, "hour": 3600}
 
@@ -57,6 +60,7 @@ def effects(features: Features) -> list[Effect]:
     )
     means = matrix.mean(axis=0, dtype=np.float64)
     matrix -= means.astype(np.float32)
+    labels = _merge_twins(features, described, matrix)
     roles = np.array([block.role for block, _ in described])
     weights, covariances, freedom = _fit(rows, matrix, ratings - ratings.mean(), roles)
 
@@ -83,12 +87,38 @@ def effects(features: Features) -> list[Effect]:
                 change = "against " + block.columns[levels[0]].removeprefix(f"{source}: ")
         size, error = contrast @ weights, max(contrast @ c @ contrast for c in covariances) ** 0.5
         margin = error * stdtrit(freedom[n], 1 - CHANCE / 2 / len(described))
-        label = competition.labels.get(source, source) + block.columns[column].removeprefix(source)
-        support = int(users[n]), int(items[n])
+        support, label = (int(users[n]), int(items[n])), labels[n]
         found.append(Effect(block.name, label, change, size, margin, *support, abs(size) * reach))
     clear = sorted((each for each in found if each.is_clear), key=lambda each: -each.reach)
     likeliest = sorted(found, key=lambda each: -abs(each.size) / (each.margin or np.inf))
     return clear[:MOST_CLEAR] or likeliest[:MOST_UNCERTAIN]
+
+
+def _merge_twins(
+    features: Features, described: list[tuple[Block, int]], matrix: np.ndarray
+) -> list[str]:
+    """Each column's label, after zeroing the numbers in the centred matrix that repeat another.
+
+    Holding either of two such columns equal would hide the effect of both.
+    """
+    labels, numbers, years = [], [], []
+    for n, (block, column) in enumerate(described):
+        source = block.sources[column]
+        name = features.competition.labels.get(source, source)
+        labels.append(name + block.columns[column].removeprefix(source))
+        if block.kinds[column] == "number" and is_text(_values(features, block)[source]):
+            labels[n] = f"the year in {name}"
+            years.append(n)
+        elif block.kinds[column] == "number":
+            numbers.append(n)
+    order = np.array(numbers + years, int)
+    gram = matrix[:, order].T @ matrix[:, order]
+    same = np.triu(gram**2 > SAME**2 * np.outer(gram.diagonal(), gram.diagonal()), 1)
+    for first, second in order[np.argwhere(same)]:
+        if matrix[:, first].any() and matrix[:, second].any():
+            labels[first] += f", which goes with {labels[second]}"
+            matrix[:, second] = 0
+    return labels
 
 
 def _fit(
@@ -138,16 +168,20 @@ def _is_examined(block: Block) -> np.ndarray:
 
 def _step(features: Features, block: Block, source: str) -> tuple[float, str]:
     """A round change in a number, near its usual one: as it is encoded, and in words."""
-    encoder, data = features.encoder, features.competition.data
+    encoder = features.encoder
     tables = [encoder.row_code, *(table.code for table in encoder.tables)]
     codes = next(table.codes for table in tables if table.name == block.name)
     spread = next(code.spread for code in codes if (code.source, code.kind) == (source, "number"))
-    values = next((side for side in data.sides if side.name == block.name), data.train).values
     period = ""
-    if values[source].dtype.kind == "M":
+    if _values(features, block)[source].dtype.kind == "M":
         period = next((name for name, seconds in PERIODS.items() if spread >= seconds), "hour")
         spread /= PERIODS[period]
     step = 10.0 ** round(math.log10(spread))
     amount = f"{step:,.0f}" if step >= 1 else f"{step:g}"
     words = f"{amount} {period}{'s' * (amount != '1')} later" if period else f"{amount} more"
     return step / spread, f"for {words}"
+
+
+def _values(features: Features, block: Block) -> pd.DataFrame:
+    data = features.competition.data
+    return next((side for side in data.sides if side.name == block.name), data.train).values

@@ -58,6 +58,18 @@ def test_dates_and_answers_are_set_against_something_plain(tmp_path):
     assert "home: North" not in clear
 
 
+@pytest.mark.parametrize("dated", [False, True])
+def test_two_columns_that_say_the_same_do_not_hide_their_effect(tmp_path, dated):
+    rng = np.random.default_rng(0)
+    years = rng.integers(1940, 2000, 300)
+    facts = {"motto": [f"Some words of user {n} ({year})" for n, year in enumerate(years)]}
+    facts |= {"born": years + rng.integers(2, size=300)} if dated else {}
+    write(tmp_path, rng, 0.02 * (years - 1970) + rng.normal(0, 0.5, 300), [10] * 300, **facts)
+    ((label, effect),) = found(tmp_path).items()
+    assert label == "born, which goes with " * dated + "the year in motto"
+    assert effect.is_clear and effect.size == pytest.approx(0.2, abs=0.05)
+
+
 def test_one_harsh_rater_with_many_ratings_is_no_clear_effect(tmp_path):
     rng = np.random.default_rng(0)
     offsets, counts = np.append(-2, rng.normal(0, 0.7, 199)), [500] + [10] * 199
