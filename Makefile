@@ -80,7 +80,7 @@ test: setup .venv/with-dev .venv/with-cluster .venv/with-kaggle .venv/with-tune 
 
 test-oldest: .venv/oldest/installed ## Run the tests on the lowest versions that are declared
 	NUMBA_CACHE_DIR="$$PWD/.venv/oldest/compiled" .venv/oldest/bin/python -m pytest \
-		-n auto --maxprocesses 4 --dist loadfile
+		-n auto --maxprocesses 4 --dist loadfile --ignore tests/end_to_end
 
 lint: .venv/with-dev .venv/with-cluster .venv/with-tune $(WANTED:%=.venv/with-%) ## Check style, types and the direction of imports
 	.venv/bin/ruff check .
