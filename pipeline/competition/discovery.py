@@ -58,7 +58,8 @@ def find_files(source: Source, split: str | None, tell: Listener) -> Files:
     names = [name for name in folder.tables if name not in reasons]
     tables = [Facts(folder, FileSpec(file=name), given.roles) for name in names]
     if not train.file:
-        train = train.but(file=rules.training_file(folder, free(tables)).name)
+        pool = rules.without_wholes(free(tables)) if source.for_lists else free(tables)
+        train = train.but(file=rules.training_file(folder, pool).name)
     train = folder.completed(train)
     tell(train=train)
     trained = Facts(folder, train, given.roles)

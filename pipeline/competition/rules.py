@@ -57,6 +57,19 @@ def _usual_name(table: Facts) -> bool:
     return plain(table.folder.stem(table.name)) in USUAL_NAMES
 
 
+def without_wholes(tables: list[Facts]) -> list[Facts]:
+    """Less those that a training file of pairs alone was cut from, as they hold its test pairs."""
+    cut = [each for each in tables if each.called("train") and each.has_pairs and not each.rated]
+
+    def is_whole(table: Facts) -> bool:
+        return table.has_pairs and any(
+            part.share_in(table) >= NEARLY_ALL and len(table.whole) > len(part.whole)
+            for part in cut
+        )
+
+    return [table for table in tables if table.called("train") or not is_whole(table)]
+
+
 def training_file(folder: Folder, tables: list[Facts]) -> Facts:
     def held_out(table: Facts) -> bool:
         shown = table.called("sample") and table.called("submission")
