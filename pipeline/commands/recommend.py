@@ -27,7 +27,7 @@ def served(
         raise UserError("Name a user, or give a file of new users' rows as --history.")
     if history is None:
         return ranker.recommend(users, None, top)
-    rows = read_history(history, ranker.schema, ranker.units.scale)
+    rows = read_history(history, ranker.schema, ranker.units.scale, ranker.catalogue.items)
     if (ranker.catalogue.items.get_indexer(rows["item"]) < 0).all():
         raise UserError(
             f"{history.name}: no item id matches any of the ranker's. It has ids like "

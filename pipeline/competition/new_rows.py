@@ -18,7 +18,7 @@ from ratecraft.pipeline.competition.schema import Schema
 from ratecraft.pipeline.competition.sides import build_side, mended
 from ratecraft.pipeline.competition.submission import SubmissionForm, fill_form
 from ratecraft.pipeline.errors import UserError
-from ratecraft.pipeline.reading.adjacency import as_pairs
+from ratecraft.pipeline.reading.adjacency import listed_like
 from ratecraft.pipeline.reading.formats import read_table
 from ratecraft.pipeline.reading.matrix import melted
 from ratecraft.pipeline.reading.names import KNOWN
@@ -52,11 +52,14 @@ def read_rows(path: Path, schema: Schema) -> tuple[Ratings, SubmissionForm]:
     return ratings.build_rows(table, ids, roles, spec, schema.dated), form
 
 
-def read_history(path: Path, schema: Schema, scale: tuple[float, float]) -> pd.DataFrame:
+def read_history(
+    path: Path, schema: Schema, scale: tuple[float, float], items: pd.Index
+) -> pd.DataFrame:
     """More rows like the training rows, by role. A rating or a time that they lack is NaN."""
     spec, roles = schema.train, schema.roles.but(group=None)
     table = _read_like(path, spec, roles.columns().values(), schema)
-    table = align(as_pairs(ratings.require_rows(table)), roles, spec.columns)
+    table = align(ratings.require_rows(table), roles, spec.columns)
+    table = listed_like(table, roles.item, items) if table.find(roles.item) else table
     table = ratings.with_ids(table, roles)
     for column in (roles.time, roles.rating):
         table = ratings.with_blank(table, column) if column and not table.find(column) else table
@@ -68,6 +71,8 @@ def read_history(path: Path, schema: Schema, scale: tuple[float, float]) -> pd.D
     ids = ratings.id_columns(table, roles)
     _check_digits(table, ids[["item"]], roles.columns(), schema)
     rows = ratings.build_rows(table, ids, roles, spec.but(types={}), schema.dated).roles
+    if not kept.any():
+        raise UserError(f"{table.name}: every row's {roles.rating} says that it is no pair.")
     return rows.assign(rating=rating)[kept]
 
 

@@ -21,7 +21,7 @@ from ratecraft.pipeline.competition.scale import settle_scale
 from ratecraft.pipeline.competition.schema import SettledRoles, SettledTrain
 from ratecraft.pipeline.competition.source import Source, optional
 from ratecraft.pipeline.errors import UserError
-from ratecraft.pipeline.reading.adjacency import as_pairs
+from ratecraft.pipeline.reading.adjacency import as_pairs, listed_like
 from ratecraft.pipeline.reading.folder import Folder
 from ratecraft.pipeline.reading.ids import canonical, pair_up, rated_before, read_ids, spaced_like
 from ratecraft.pipeline.reading.matrix import melted
@@ -66,7 +66,7 @@ def read_ratings(source: Source, files: Files, tell: Listener = dict) -> RatingF
     elif spec.values not in (None, "ratings"):
         raise UserError(f"{spec.file} has no ratings, by train.values. Use `ratecraft rank`.")
     if not spec.rated:  # its gaps are no answers
-        test, within = test and as_pairs(test), False
+        within = False
     roles = find_roles(whole, test, named, list(spec.types))
     tell(roles=roles)
 
@@ -85,7 +85,10 @@ def read_ratings(source: Source, files: Files, tell: Listener = dict) -> RatingF
     train_ids, rating = ratings.id_columns(train, roles), read_numbers(train, roles.rating)
     test_ids, truth = train_ids.iloc[:0], None
     if asked and test is not None:
-        test = with_known_ids(align(test, roles, spec.columns), roles, train_ids)
+        test = align(test, roles, spec.columns)
+        if source.for_lists and test.find(roles.item):
+            test = listed_like(test, roles.item, train.distinct(roles.item)[1])
+        test = with_known_ids(test, roles, train_ids)
         roles = find_test_ids(test, roles, train_ids)
         test = ratings.with_ids(ratings.asked_rows(ratings.without_totals(test), roles), roles)
         if asked.matrix and not within:
@@ -93,7 +96,7 @@ def read_ratings(source: Source, files: Files, tell: Listener = dict) -> RatingF
                 rated_before(ratings.id_columns(test, roles), train_ids), "training ratings"
             )
         if not spec.rated:
-            truth = strengths.answers(test, roles.rating)
+            truth = strengths.answers(test, (roles.user, roles.item), roles.rating)
         elif not (within or (files.sample and files.sample.file == asked.file)):
             known = _given(folder, files, test, roles.rating, rating)
             if known.any():

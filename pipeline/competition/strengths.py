@@ -1,5 +1,7 @@
 """What the training file says of each pair, for the ranking track: a rating, a count or nothing."""
 
+from collections.abc import Collection
+
 import numpy as np
 import pandas as pd
 
@@ -12,7 +14,8 @@ from ratecraft.pipeline.reading.table import Table
 from ratecraft.pipeline.settings.description import OpenChoice, Roles, Train, Values, setting
 
 ONES = "(no rating)"  # the column that stands in for one
-NEAR_THE_LOWEST = 0.05  # of the range: where most counts lie, unlike ratings
+MARK_NAMES = [*ROLE_NAMES["rating"][:3], ["relevant", "relevance", "clicked"], COUNT_NAMES[0]]
+THIN_TAIL = 0.1  # fewer counts than this lie in the upper half of their range, unlike ratings
 
 
 def name_pairs(table: Table, given: Roles, item_first: bool) -> Table:
@@ -44,18 +47,24 @@ def settle(
     return table, roles.but(rating=column), values
 
 
-def answers(test: Table, column: str) -> np.ndarray:
+def answers(test: Table, ids: Collection[str] = (), column: str | None = None) -> np.ndarray:
     """Every test pair is one that its user chose, unless the file marks some with a 0."""
-    if not test.find(column) or len(test.distinct(column)[1]) == 1:
+    others = (name for name in test.columns if name not in map(test.find, ids))
+    numeric = [name for name in others if columns.could_be_rating(test, name)]
+    marks = [*filter(None, [test.find(column)]), *likeliest(MARK_NAMES, numeric)]
+    if not marks or len(test.distinct(marks[0])[1]) == 1:
         return np.ones(len(test))
-    return 1.0 - (read_numbers(test, column, allow_missing=True) <= 0)
+    return 1.0 - (read_numbers(test, marks[0], allow_missing=True) <= 0)
 
 
 def _column(table: Table, test: Table | None, roles: Roles, spec: Train) -> str | None:
     taken = {*roles.columns().values(), *map(table.find, spec.types)}
     free = [name for name in table.columns if name not in taken]
     numeric = [name for name in free if columns.could_be_rating(table, name)]
-    clear = spec.values != "counts" and likeliest(ROLE_NAMES["rating"][:2], free)
+    stepped = [name for name in numeric if 2 < table.head(name).nunique() <= columns.STEPS]
+    clear = spec.values != "counts" and (
+        likeliest(ROLE_NAMES["rating"][:2], free) or likeliest(ROLE_NAMES["rating"][2:3], stepped)
+    )
     if not clear and spec.values != "ratings" and (counted := likeliest(COUNT_NAMES, numeric)):
         return counted[0]
     if len(table.columns) == 2 and not columns.composite_column(table, table.columns):
@@ -65,7 +74,6 @@ def _column(table: Table, test: Table | None, roles: Roles, spec: Train) -> str 
     except UserError as error:
         if spec.values or likeliest(ROLE_NAMES["rating"], free):
             raise
-        stepped = any(2 < table.head(name).nunique() <= columns.STEPS for name in numeric)
         if stepped and isinstance(error, OpenChoice) and "roles.rating" in error.options[0]:
             options = error.options + setting("train.values", "none")
             raise OpenChoice(error.problem.removesuffix(f" {columns.UNRATED}"), options) from None
@@ -82,8 +90,9 @@ def _kind(table: Table, column: str, stated: bool) -> Values:
     if likeliest(COUNT_NAMES, [column]):
         return "counts"
     positive = numbers[codes][numbers[codes] > 0]
-    if (numbers < 0).any() or (numbers > 0).sum() < 4:
+    levels = np.unique(numbers[numbers > 0])
+    if (numbers < 0).any() or len(levels) < 4:
         return "ratings"
-    if np.median(positive) > positive.min() + NEAR_THE_LOWEST * np.ptp(positive):
+    if (positive > (levels[0] + levels[-2]) / 2).mean() >= THIN_TAIL:  # the highest may be a marker
         return "ratings"
     return "counts" if (positive % 1 == 0).all() or not table.has_header else "none"

@@ -74,7 +74,7 @@ def find(
         if table is not shown and test in (None, table.name)
         if (column := _user_column(table, train, stated=bool(test)))
     }
-    targets = _one(list(columns), "the users who need lists", "test", "query")
+    targets = _one(list(columns), "the users who need lists", "test", "query", "target")
     found = ListFiles(shown.spec if shown else None)
     return replace(found, targets=targets.spec, column=columns[targets]) if targets else found
 
@@ -106,7 +106,8 @@ def read(
     ids, labels = (pd.Index(each, dtype=TEXT) for each in (users, rows.text(label)[first]))
     lines = [f"{rows.name}: {len(users):,} users who need lists, {new.mean():.1%} of them new"]
     if sample is None:
-        return Wanted(ids, labels, (column if rows.has_header else "user", "items")), lines
+        listed = next((name for name in rows.columns if _is_blank(rows, name)), "items")
+        return Wanted(ids, labels, (column if rows.has_header else "user", listed)), lines
     key, listed = sample.columns
     lengths = sample.head(listed).str.count(r"\S+").unique()
     length = int(lengths[0]) if len(lengths) == 1 and lengths[0] >= SHORTEST_SHOWN else None
@@ -130,6 +131,10 @@ def _one(tables: list[Facts], what: str, *kinds: str) -> Facts | None:
     return tables[0] if tables else None
 
 
+def _is_blank(table: Table, column: str) -> bool:
+    return bool((table.head(column) == "").all())
+
+
 def _known(head: Table, column: str, train: Facts) -> bool:
     return bool(train.ids) and among(canonical(head.head(column)), train.pairs["user"]).mean() > 0.5
 
@@ -144,10 +149,17 @@ def _shows_lists(table: Facts, train: Facts) -> bool:
 
 
 def _user_column(table: Facts, train: Facts, stated: bool) -> str | None:
-    """The users' column, in a test file that has no items or in a table of nothing else."""
+    """The users' column, in a test file that has no items or in a table of nothing else.
+
+    A sample submission's items are placeholders, so without ratings they must not pass for answers.
+    """
     head, asks = table.head, stated or table.called("test", "query", "target")
-    if head is None or table.named_ids or table.called("item", "train"):
+    if head is None or table.called("item", "train"):
         return None
+    if table.named_ids:
+        user, item = table.named_ids
+        shown = table.called("sample") and table.called("submission") and not train.rated
+        return user if shown or (asks and _is_blank(head, item)) else None
     ours = head.find(train.ids[0]) if train.ids and head.has_header else None
     column = ours or next(iter(named(head, "user")), None)
     if len(head.columns) > 1:

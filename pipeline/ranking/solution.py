@@ -2,12 +2,15 @@
 
 import re
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
+from string import digits
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from ratecraft.pipeline.competition import strengths
 from ratecraft.pipeline.competition.roles import named
 from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.ranking import metrics
@@ -19,6 +22,7 @@ from ratecraft.pipeline.reading.table import Table
 
 USAGE = "Usage"
 PARTS = ("Public", "Private")
+WIDEST_PAIR = 4  # a solution's row without a header: a user, an item, a rating and a time
 TITLES = {"map": "MAP", "ndcg": "NDCG", "recall": "Recall", "mrr": "MRR"}
 
 
@@ -53,7 +57,9 @@ class ListSolution:
 
     @classmethod
     def read(cls, path: Path, metric: ListMetric) -> "ListSolution":
-        table, pairs, _ = _read(path)
+        table, pairs, _ = _read(path, WIDEST_PAIR)
+        chosen = strengths.answers(table) > 0
+        table, pairs = table.take(np.flatnonzero(chosen)), pairs[chosen]
         users = pd.Index(pairs["user"].unique())
         parts = {metric.heading: np.ones(len(users), bool)}
         if usage := table.find(USAGE):
@@ -66,7 +72,14 @@ class ListSolution:
 
     def scores(self, path: Path) -> dict[str, float]:
         """An item that is listed twice keeps its second place empty."""
-        table, pairs, listed = _read(path)
+        table, pairs, listed = _read(path, 2)
+        if not self.pairs["item"].str.contains(",").any():
+            commas = pairs["item"].str.contains(",")
+            if commas.any():
+                raise UserError(
+                    f"{table.name} has the item {pairs['item'][commas].iloc[0]!r}. "
+                    "Separate a user's items by spaces alone."
+                )
         for role in ("user", "item"):
             check_notation(role, (self.name, self.pairs[role]), (table.name, pairs[role]))
         lacking = self.users[np.any(list(self.parts.values()), axis=0)].difference(listed)
@@ -94,8 +107,11 @@ def usage_of(table: Table, column: str) -> np.ndarray:
     return cells.to_numpy()
 
 
-def _read(path: Path) -> tuple[Table, pd.DataFrame, pd.Index]:
-    """A row for each pair, the ids of those rows, and every user that the file names."""
+def _read(path: Path, widest_pair: int) -> tuple[Table, pd.DataFrame, pd.Index]:
+    """The other columns and the ids, with a row for each pair, and every user that is named.
+
+    Lists may have a column for each place: numbered ones, or more than ``widest_pair`` unnamed.
+    """
     table = read_table(path)
     table.require_full_rows()
     columns = [name for name in table.columns if name != table.find(USAGE)]
@@ -105,8 +121,13 @@ def _read(path: Path) -> tuple[Table, pd.DataFrame, pd.Index]:
     others = [name for name in columns if name != user]
     item = (named(table, "item", others) or others)[0]
     users = read_ids(table, user)
+    numbered = len({name.rstrip(digits) for name in others}) == 1
+    if users.is_unique and (numbered if table.has_header else len(columns) > widest_pair):
+        lists = reduce(lambda a, b: a + " " + b, map(table.text, others))
+        table = table.with_columns({item: lists})
     if has_lists(table, item) or users.is_unique:
         table.reject(users.duplicated().to_numpy(), user, "has a list already")
         table = exploded(table, item)
     pairs = pd.DataFrame({"user": read_ids(table, user), "item": read_ids(table, item)})
-    return table, pairs, pd.Index(users.unique())
+    rest = table.only(name for name in table.columns if name not in (user, item))
+    return rest, pairs, pd.Index(users.unique())

@@ -23,7 +23,7 @@ _LINE = re.compile(rf"{_ID}(?:([ \t,]){_ID}(?:\1{_ID})*)?")
 
 
 def recognises(file: File, spec: FileSpec, start: bytes) -> bool:
-    """Lines of ids, of several lengths. No user has two lines, ."""
+    """Lines of ids, of several lengths. No user has two lines."""
     if spec.adjacency is not None:
         return spec.adjacency
     if set(words(file.base)) & (FILE_WORDS["side"] | FILE_WORDS["links"]):
@@ -52,8 +52,21 @@ def read(file: File, spec: FileSpec, preview: bool) -> Table:
 
 def as_pairs(table: Table) -> Table:
     """A row for each item, if the table is of users and their items separated by spaces."""
-    last = table.columns[-1]
-    return exploded(table, last) if len(table.columns) == 2 and has_lists(table, last) else table
+    if len(table.columns) != 2:
+        return table
+    first, last = table.columns
+    cells = table.head(last)
+    of_words = cells.str.contains(" ").mean() > 0.5 and table.text(first).is_unique
+    return exploded(table, last) if of_words or has_lists(table, last) else table
+
+
+def listed_like(table: Table, column: str, items: pd.Series | pd.Index) -> Table:
+    """A row for each item, if spaces separate some of the known ``items``, and lie within none."""
+    cells = table.distinct(column)[1]
+    several = cells[cells.str.contains(" ")][:LINES]
+    if several.empty or items.str.contains(" ").any():
+        return table
+    return exploded(table, column) if items.isin(" ".join(several).split()).any() else table
 
 
 def has_lists(table: Table, column: str) -> bool:

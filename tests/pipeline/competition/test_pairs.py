@@ -1,5 +1,7 @@
 """What the ranking track reads that a rating run does not: pairs, counts, and wanted users."""
 
+from itertools import cycle
+
 import numpy as np
 import pytest
 
@@ -64,6 +66,61 @@ def test_ratings_stay_ratings(only, header):
     assert only({"train.csv": rows(header, "{u},{i},{stars}")}, for_lists=True).rated
 
 
+@pytest.mark.parametrize(
+    ("header", "numbers", "values"),
+    [
+        ("", [1] * 11 + [2, 2, 2, 3, 3, 4, 4, 5, 5], "ratings"),
+        ("user,item,grade\n", [1, 2, 3, 4, 5] * 5 + [99], "ratings"),
+        ("", [1] * 19 + [2] * 11 + [3] * 5 + [4, 4, 5, 7, 11], "counts"),
+    ],
+)
+def test_counts_are_told_from_ratings_by_their_thin_tail(only, header, numbers, values):
+    lines = (f"{u},{i},{n}\n" for (u, i), n in zip(PAIRS, cycle(numbers)))
+    files = {"train.csv": header + "".join(lines), "competition.toml": "scale = [1, 99]"}
+    assert only(files, for_lists=True).schema.train.values == values
+
+
+def test_a_target_is_the_rating_although_a_duration_stands_beside_it(only):
+    text = rows("user,item,duration,target", "{u},{i},{plays},{stars}")
+    found = only({"train.csv": text}, for_lists=True)
+    assert found.rated and found.schema.roles.rating == "target"
+
+
+def test_lists_of_ids_without_digits_are_split(only):
+    train, test = (
+        [(user, item.translate(str.maketrans("0123456789", "abcdefghij"))) for user, item in pairs]
+        for pairs in (PAIRS, LATER)
+    )
+    files = {"train.csv": train, "test.csv": test}
+    found = only({k: lists("user,items", ",", pairs=v) for k, v in files.items()}, for_lists=True)
+    assert (pairs_of(found.data.train), pairs_of(found.data.test)) == (train, test)
+
+
+@pytest.mark.parametrize("train", [TRAIN["train.csv"], rows("user,item,rating", "{u},{i},{stars}")])
+def test_the_test_files_lists_are_split_whatever_stands_beside_them(only, train):
+    test = lists("", ",Public,", pairs=LATER)
+    found = only({"train.csv": train, "test.csv": "user,Usage,items\n" + test}, for_lists=True)
+    assert pairs_of(found.data.test) == LATER
+
+
+def test_a_test_pair_with_a_label_of_zero_is_no_answer(only):
+    test = "user_id,item_id,label\n1,101,0\n1,102,1\n2,101,1\n"
+    assert only(TRAIN | {"test.csv": test}, for_lists=True).test_ratings.tolist() == [0, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("files", "listed"),
+    [
+        ({"test.csv": "user_id,item_id\n9,\n3,\n"}, "item_id"),
+        ({"sample_submission.csv": "user_id,item_id\n9,100\n9,101\n3,100\n3,101\n"}, "items"),
+    ],
+)
+def test_placeholders_name_users_and_are_no_answers(only, files, listed):
+    found = only(TRAIN | files, for_lists=True)
+    assert (list(found.wanted.users), found.wanted.columns[1]) == (["9", "3"], listed)
+    assert not len(found.data.test)
+
+
 def test_a_setting_says_what_the_numbers_are(only):
     files = {"train.csv": rows("user,item,food,service", "{u},{i},{stars},{stars}")}
     with pytest.raises(UserError, match=r'(?s)rating = "food".*values = "none"'):
@@ -92,6 +149,19 @@ def test_times_are_kept_although_the_answers_have_none(only):
     files = {"train.csv": rows("user,item,time", "{u},{i},{t}")}
     found = only(files | {"test.csv": rows("user,item", "{u},{i}", LATER)}, for_lists=True)
     assert found.data.train.roles["time"].notna().all()
+
+
+@pytest.mark.parametrize(
+    "write", [lambda p: rows("user_id,item_id", "{u},{i}", p), lambda p: lists("", " ", pairs=p)]
+)
+def test_the_table_that_both_files_were_cut_from_is_not_trained_on(only, write):
+    files = {"train.txt": write(PAIRS), "test.txt": write(LATER)}
+    files["ratings.csv"] = "user_id,item_id,rating\n" + "".join(
+        f"{u},{i},{1 + n % 5}\n" for n, (u, i) in enumerate(PAIRS + LATER)
+    )
+    found = only(files, for_lists=True)
+    assert (pairs_of(found.data.train), pairs_of(found.data.test)) == (PAIRS, LATER)
+    assert not found.rated and not found.data.sides
 
 
 def test_the_id_maps_beside_adjacency_lists_are_no_targets(only):

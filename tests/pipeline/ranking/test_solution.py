@@ -35,12 +35,20 @@ def files(tmp_path):
         ("1 11 12 13\n2 14\n3 15 16\n", ENTRY.replace("user,items", "Id,Predicted")),
         ("item,user\n11,1\n12,1\n13,1\n14,2\n15,3\n16,3\n16,3\n", ENTRY),
         (LISTS, "user,item,rank\n1,13,3\n1,11,1\n1,17,2\n2,14,2\n2,19,1\n3,11,1\n"),
+        (LISTS, "1 11 17 13\n2 19 14 18\n3 11 12 13\n"),
+        (LISTS, "user,item1,item2,item3\n1,11,17,13\n2,19,14,\n3,11,,\n"),
+        ("user,item,label\n1,11,1\n1,12,1\n1,13,1\n2,14,1\n2,19,0\n3,15,1\n4,11,0\n", ENTRY),
     ],
 )
 def test_lists_are_scored_in_any_layout(files, solution, entry, name):
     (path,), truth = files(solution, entry)
     (found,) = ListSolution.read(truth, ListMetric.named(name)).scores(path).values()
     assert found == pytest.approx(EXPECTED[name])
+
+
+def test_the_item_zero_is_no_label(files):
+    (path,), truth = files("Id,Expected\n1,0 5\n2,7\n", "Id,Predicted\n1,0 6\n2,7 0\n")
+    assert ListSolution.read(truth, ListMetric("recall", 2)).scores(path) == {"Recall@2": 0.75}
 
 
 def test_the_best_file_leads_and_users_count_in_their_own_part(files, tmp_path, capsys):
@@ -59,6 +67,7 @@ def test_the_best_file_leads_and_users_count_in_their_own_part(files, tmp_path, 
     [
         ("user,items\n1,11 12\n2,14 15\n", "map@3", "no list for 1 users of solution.txt"),
         (ENTRY + "2,14 15\n", "map@3", "line 6: user '2' has a list already"),
+        ('user,items\n1,"11,12"\n2,14\n3,15\n', "map@3", "items by spaces"),
         (ENTRY, "map", "as in map@10"),
         (ENTRY, "rmse", "has items, not ratings"),
     ],
