@@ -85,6 +85,8 @@ class Saved:
         """Lists for one user id or several; by default for those of ``history``, their new rows."""
         if self._ranker is None:
             raise UserError("There is no ranker here. To recommend items, use rank first.")
+        if isinstance(users, pd.DataFrame):
+            raise UserError("The first argument is user ids. Give a DataFrame of rows as history=.")
         several = users if isinstance(users, Iterable) and not isinstance(users, str) else [users]
         ids, top = list(map(str, several)), _checked(_RankKeywords, top=top).top
         tables = {} if history is None else {"history": history}

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ratecraft.features.encoding.derived import day_length
 from ratecraft.features.history.feedback import Catalogue
 from ratecraft.features.rows import Rows
 from ratecraft.pipeline.competition.competition import Competition
@@ -28,10 +29,10 @@ class Holdout:
         """By time if the test file is later, or if nothing says when the lists are for."""
         data, scheme, wanted = competition.data, competition.validation.scheme, competition.wanted
         train, test = rows_of(data.train.roles, catalogue), rows_of(data.test.roles, catalogue)
+        if scheme not in ("auto", "time") or (scheme == "auto" and np.isnan(day_length(train))):
+            return cls(None, seed)
         timed = [rows.time is not None and np.isfinite(rows.time).any() for rows in (train, test)]
         later = folds.time_order(train, test)
-        if scheme not in ("auto", "time"):
-            return cls(None, seed)
         for_the_future = timed == [True, False] and (wanted or not competition.rated)
         if later or not (scheme == "time" or for_the_future):
             return cls(later, seed)

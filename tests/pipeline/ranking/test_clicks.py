@@ -157,6 +157,7 @@ LAST = TRAIN.groupby("user").tail(1)
         ({"target_users": LAST[["user"]][:99]}, "all"),
         ({}, "all"),
         ({"train": TRAIN[PAIRS]}, None),
+        ({"train": TRAIN.assign(time=10**9)}, None),
     ],
 )
 def test_validation_matches_the_task(tmp_path, files, later):
@@ -200,10 +201,19 @@ def test_other_mistakes_get_a_message(out):
         (lambda: ratecraft.rank(train=TRAIN, relevant=1), "--relevant is for ratings"),
         (lambda: ratecraft.rank(**spaced), "has a space in its id"),
         (lambda: command("recommend", "--out", out), "Name a user"),
+        (lambda: ratecraft.load(out).recommend(NEWCOMERS), "as history="),
         (lambda: ratecraft.load(out).recommend(history=NEWCOMERS.assign(item="x")), "no item id"),
     ):
         with pytest.raises(ratecraft.UserError, match=message):
             mistake()
+
+
+def test_a_history_may_be_of_lists_but_not_of_zeros_alone():
+    ranking = ratecraft.rank(train=TRAIN[PAIRS].assign(plays=1 + TRAIN["item"] % 3), preset="quick")
+    listed = pd.DataFrame({"user": ["even", "odd"], "item": ["0 2 4", "1 3 5"]})
+    assert ranking.recommend(history=listed).equals(ranking.recommend(history=NEWCOMERS))
+    with pytest.raises(ratecraft.UserError, match="plays says that it is no pair"):
+        ranking.recommend(history=NEWCOMERS.assign(plays=0))
 
 
 def test_the_saved_ranker_is_data_that_is_checked_and_cleaned(tmp_path):
