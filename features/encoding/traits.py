@@ -44,7 +44,7 @@ class TraitCode:
             assert embed is not None
             return _placed(_embedded(column, embed), self.axes)
         parts = [
-            _counted(column.iloc[first : first + MOST_ROWS], self.terms)[1]
+            counted(column.iloc[first : first + MOST_ROWS], self.terms)[1]
             for first in range(0, len(column) or 1, MOST_ROWS)
         ]
         return _closed(sparse.vstack(parts, format="csr"))
@@ -84,7 +84,7 @@ def learn(
         principal = _principal(vectors)
         yield replace(code, kind="meaning", axes=principal), _placed(vectors, principal)
     sample = column.iloc[:: -(-len(column) // MOST_ROWS) or 1] if is_text(column) else column
-    terms, counts = _counted(sample)
+    terms, counts = counted(sample)
     holders = np.bincount(counts.indices, minlength=len(terms))
     common = np.argsort(-holders, kind="stable")[: MOST_WORDS if is_text(column) else None]
     kept = np.sort(common[holders[common] > 1])
@@ -99,7 +99,7 @@ def learn(
         yield code, counts
 
 
-def _counted(column: pd.Series, known: pd.Index | None = None) -> tuple[pd.Index, sparse.csr_array]:
+def counted(column: pd.Series, known: pd.Index | None = None) -> tuple[pd.Index, sparse.csr_array]:
     """The ``known`` terms, or the column's own in lower case, and their counts in each cell."""
     if is_text(column):
         rows, codes, names = words.terms(column)

@@ -14,7 +14,7 @@ from ratecraft.features.tables import Ratings, SideTable
 from ratecraft.pipeline.competition.competition import Competition
 from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.settings.description import plain
-from ratecraft.pipeline.validation.screening import leakage, shift
+from ratecraft.pipeline.validation.screening import collected, leakage, shift
 from ratecraft.pipeline.validation.screening.samples import Keys, Sample, categories
 
 Findings = Iterator[tuple[str, str]]  # a column, and why it will not hold
@@ -68,6 +68,7 @@ def _in_side(keys: Keys, side: SideTable) -> Findings:
     if sample := Sample.draw(keys, " and ".join(side.keys), codes):
         values = side.values.reindex(places[sample.ids])
         yield from leakage.per_id(sample, leakage.candidates(values))
+        yield from collected.in_side(keys, side, sample)
     yield from _per_category(keys, side)
     trained, asked = np.split(codes, [len(keys.data.train)])
     # Ids that have training ratings, whose codes come first, have the same values in both files.
