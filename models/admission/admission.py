@@ -16,7 +16,7 @@ from ratecraft.models.admission.evidence import Residuals
 
 FALSE_SHARE = 0.1  # of the columns admitted from a table
 NEARLY_ALL = 0.75  # of a table's columns: with so many admitted, the table is taken whole
-CHANCE = 0.01  # that a trait is admitted for nothing
+CHANCE = 0.01  # that a table or a trait is admitted for nothing
 OWN_SHARE = 0.35  # of the variance that a trait shows alone: other traits explain the same
 RARE = 0.005  # of the rows
 BINS = 8
@@ -110,7 +110,8 @@ def _columns(block: Block, wide: set[str], residuals: Residuals) -> np.ndarray:
 
 
 def _passed(chances: np.ndarray) -> np.ndarray:
-    passed = false_discovery_control(np.minimum(chances, 1)) < FALSE_SHARE
+    adjusted = false_discovery_control(np.minimum(chances, 1))
+    passed = (adjusted < FALSE_SHARE) & (adjusted.min() < CHANCE)
     return passed | (passed.mean() >= NEARLY_ALL)
 
 

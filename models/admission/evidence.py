@@ -65,7 +65,9 @@ class Residuals:
         begins = np.diff(unit.astype(np.int64) * len(sources) + sources[column], prepend=-1) != 0
         cell = np.cumsum(begins) - 1
         found = by_source((pulls.sum(axis=0) - own.sum() * centres) ** 2)
-        usual = by_source(np.bincount(column, pulls.data**2, len(sources)) - size * centres**2)
+        diagonal = np.bincount(column, pulls.data**2, len(sources)) - size * centres**2
+        usual, largest = by_source(diagonal), np.full(sources.max() + 1, 1e-6)
+        np.maximum.at(largest, sources, diagonal)
         usual /= max(1 - np.sum(own**4) / size**2, 0.5)  # what fitting the centres took away
         scatter = np.full(len(usual), 1e-12)  # its squared norm, by Hutchinson's estimate
         for signs in np.random.default_rng(0).choice([-1, 1], (PROBES, len(sources))):
@@ -73,11 +75,14 @@ class Residuals:
             product = np.bincount(column, pulls.data * along, len(sources))
             product = product - size * centres * by_source(centres * signs)[sources]
             scatter += by_source(product**2) / PROBES
+        scatter = np.maximum(scatter, by_source(diagonal**2))
         alone = np.bincount(
             sources[column[begins]], np.bincount(cell, pulls.data**2) ** 2, len(usual)
         )
         between = np.maximum(scatter - alone, scatter / 5)
-        freedom, excess = np.maximum(usual**2 / scatter, 1), (found - usual) * (usual > 1e-6)
+        # The tail is that of the few columns that weigh most.
+        freedom = np.maximum(np.minimum(usual**2 / scatter, by_source(diagonal**2) / largest**2), 1)
+        excess = (found - usual) * (usual > 1e-6)
         statistic = freedom + excess * np.sqrt(freedom / between)
         return chdtrc(freedom, np.maximum(statistic, 0)), np.maximum(excess, 0) / between
 

@@ -139,7 +139,7 @@ def test_neither_a_rating_nor_its_review_reaches_its_own_hints(make, monkeypatch
 
 @pytest.mark.parametrize("kind", ["fm", "bayesian_fm", "network"])
 def test_noise_columns_random_links_and_shuffled_text_change_nothing(kind):
-    rng = np.random.default_rng(2)  # about one draw in three lets something in, to little effect
+    rng = np.random.default_rng(2)  # some draws let something in, to little effect
     age = rng.normal(size=USERS)
     signal = age[USER] + rng.normal(size=ITEMS)[ITEM]
     noisy = problem(
