@@ -61,7 +61,7 @@ class TraitCode:
             )
 
         if self.kind == "meaning":
-            yield trait(" (meaning)", counts, ("axis",) * counts.shape[1])
+            yield trait(" (meaning)", counts, ("meaning",) * counts.shape[1])
             return
         weighted = counts.copy()
         weighted.data = (1 + np.log(counts.data)) * self.weights[counts.indices]

@@ -132,7 +132,8 @@ def _weigh(trait: Trait, residuals: Residuals) -> tuple[float, bool]:
     one, (units, others) = np.zeros(trait.matrix.shape[1], np.int64), UNITS[trait.role]
     found = (residuals.common(trait, one, role) for role in units)
     chance, variance = min((float(chance[0]), float(variance[0])) for chance, variance in found)
-    if trait.role == "user" and not trait.is_dense:  # items read users' traits by their axes alone
+    # Items read users' traits by their axes alone. Tastes for meanings cost more than they tell.
+    if (trait.role == "user" and not trait.is_dense) or "meaning" in trait.kinds:
         others = []
     personal = any(residuals.personal(trait, one, role)[0] < CHANCE for role in others[:1])
     return OWN_SHARE * variance * (chance < CHANCE), personal
