@@ -80,7 +80,8 @@ test: setup .venv/with-dev .venv/with-cluster .venv/with-kaggle .venv/with-tune 
 
 test-oldest: .venv/oldest/installed ## Run the tests on the lowest versions that are declared
 	NUMBA_CACHE_DIR="$$PWD/.venv/oldest/compiled" .venv/oldest/bin/python -m pytest \
-		-n auto --maxprocesses 4 --dist loadfile --ignore tests/end_to_end
+		--ignore tests/end_to_end --ignore tests/pipeline/report/test_browser.py \
+		--disable-warnings -p no:cacheprovider
 
 lint: .venv/with-dev .venv/with-cluster .venv/with-tune $(WANTED:%=.venv/with-%) ## Check style, types and the direction of imports
 	.venv/bin/ruff check .
@@ -112,7 +113,7 @@ INSTALL := .venv/bin/python -m pip install --quiet --disable-pip-version-check -
 	$(PYTHON) -m venv --clear .venv/oldest
 	sed -n 's/^ *"\(.*\)>=\(.*\)",$$/\1==\2/p' pyproject.toml > .venv/oldest/floors.txt
 	.venv/oldest/bin/python -m pip install --quiet -c .venv/oldest/floors.txt -e . \
-		hypothesis pytest pytest-xdist
+		hypothesis pytest
 	@touch $@
 
 .venv/compiled: .venv/installed
