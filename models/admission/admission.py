@@ -16,7 +16,7 @@ from ratecraft.models.admission.evidence import Residuals
 
 FALSE_SHARE = 0.1  # of the columns admitted from a table
 NEARLY_ALL = 0.75  # of a table's columns: with so many admitted, the table is taken whole
-CHANCE = 0.01  # that a trait is admitted for nothing
+CHANCE = 0.01  # that a table or a trait is admitted for nothing
 OWN_SHARE = 0.35  # of the variance that a trait shows alone: other traits explain the same
 RARE = 0.005  # of the rows
 BINS = 8
@@ -110,7 +110,8 @@ def _columns(block: Block, wide: set[str], residuals: Residuals) -> np.ndarray:
 
 
 def _passed(chances: np.ndarray) -> np.ndarray:
-    passed = false_discovery_control(np.minimum(chances, 1)) < FALSE_SHARE
+    adjusted = false_discovery_control(np.minimum(chances, 1))
+    passed = (adjusted < FALSE_SHARE) & (adjusted.min() < CHANCE)
     return passed | (passed.mean() >= NEARLY_ALL)
 
 
@@ -131,7 +132,8 @@ def _weigh(trait: Trait, residuals: Residuals) -> tuple[float, bool]:
     one, (units, others) = np.zeros(trait.matrix.shape[1], np.int64), UNITS[trait.role]
     found = (residuals.common(trait, one, role) for role in units)
     chance, variance = min((float(chance[0]), float(variance[0])) for chance, variance in found)
-    if trait.role == "user" and not trait.is_dense:  # items read users' traits by their axes alone
+    # Items read users' traits by their axes alone. Tastes for meanings cost more than they tell.
+    if (trait.role == "user" and not trait.is_dense) or "meaning" in trait.kinds:
         others = []
     personal = any(residuals.personal(trait, one, role)[0] < CHANCE for role in others[:1])
     return OWN_SHARE * variance * (chance < CHANCE), personal
