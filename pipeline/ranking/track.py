@@ -72,8 +72,12 @@ def run(options: Options, top: int | None = None, relevant: float | None = None)
         if competition.rated:
             task = _with_ratings(options, competition, workers, relevant)
         else:
+            if options.metric:
+                say("--metric is for ratings, and there are none. Lists get all of their metrics.")
             task = _without_ratings(competition, catalogue, holdout, relevant)
         say(f"Lists are validated {holdout}.")
+        if linked := dict.fromkeys(side.name for side in competition.data.sides if side.linked):
+            say(f"Lists do not use links, or other tables of pairs: {', '.join(linked)}.")
 
         units = Units.learn(competition.data, task.threshold)
         judge = Judge(
