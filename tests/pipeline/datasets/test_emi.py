@@ -92,7 +92,7 @@ def test_later_side_rows_are_cleaned_alike(read, tmp_path, published):
         content = FILES[f"{side.name}.csv"]
         lines = (content if isinstance(content, bytes) else content.encode()).splitlines(True)
         (tmp_path / "new.csv").write_bytes(lines[0].lower() + lines[3])
-        later = read_side(tmp_path / "new.csv", schema)
+        (later,) = read_side(tmp_path / "new.csv", schema)
         assert later.name == side.name
         assert cells(later) == {name: column[2:3] for name, column in cells(side).items()}
 

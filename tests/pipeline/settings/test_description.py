@@ -62,7 +62,7 @@ def test_a_description_is_followed(read, submitted):
         ('"z"}', '"x"}', "has two roles"),
         ('"z"}', '"z", time = "q"}', "there is no column 'q'"),
         ('"time"', '"timed"', "validation.scheme: Input should be"),
-        ('"category"', '"text"', "sides.0.types.code: Input should be"),
+        ('"category"', '"prose"', "sides.0.types.code: Input should be"),
         ("{code =", "{cod =", "there is no column 'cod'"),
         ('{user = "k"}', '{group = "k"}', "no column has that role"),
         ('"M", "L"', '"M"', "c.csv, line 2: size 'L' is not among"),
