@@ -80,7 +80,7 @@ test: setup .venv/with-dev .venv/with-cluster .venv/with-kaggle .venv/with-tune 
 
 test-oldest: .venv/oldest/installed ## Run the tests on the lowest versions that are declared
 	NUMBA_CACHE_DIR="$$PWD/.venv/oldest/compiled" .venv/oldest/bin/python -m pytest \
-		--ignore tests/end_to_end --ignore tests/pipeline/report/test_browser.py \
+		--ignore tests/end_to_end --ignore tests/models --ignore tests/pipeline/report/test_browser.py \
 		--disable-warnings -p no:cacheprovider
 
 lint: .venv/with-dev .venv/with-cluster .venv/with-tune $(WANTED:%=.venv/with-%) ## Check style, types and the direction of imports

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pandas.api.types import infer_dtype
 from scipy import sparse
 
 
@@ -44,7 +45,7 @@ def _feed(total: Any, value: Any) -> None:
             _feed(total, list(value.items()))
         case pd.Series(dtype=pd.CategoricalDtype()):
             _feed(total, (value.cat.ordered, value.cat.categories, value.cat.codes.to_numpy()))
-        case pd.Series(dtype=pd.StringDtype()) | pd.Index(dtype=pd.StringDtype()) if len(value):
+        case pd.Series() | pd.Index() if len(value) and infer_dtype(value) == "string":
             _feed(total, (np.asarray(value.isna()), _text_buffers(value.fillna(""))))
         case pd.Series() | pd.Index():
             plain = isinstance(value.dtype, np.dtype) and value.dtype.kind in "fiubM"
