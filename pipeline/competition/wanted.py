@@ -74,6 +74,10 @@ def find(
         if table is not shown and test in (None, table.name)
         if (column := _user_column(table, train, stated=bool(test)))
     }
+    if any(table.called("test") and table.named_ids and table not in columns for table in tables):
+        for table in list(columns):  # beside test pairs, facts about their users are a side table
+            if table.head and len(table.head.columns) > 1 and not table.named_ids:
+                del columns[table]
     targets = _one(list(columns), "the users who need lists", "test", "query", "target")
     found = ListFiles(shown.spec if shown else None)
     return replace(found, targets=targets.spec, column=columns[targets]) if targets else found

@@ -202,6 +202,13 @@ def test_a_sample_may_be_an_excerpt_and_have_the_targets_row_ids(only):
     assert (list(wanted.labels), list(wanted.users)) == (["q1", "q2", "q3"], ["9", "9", "4"])
 
 
+def test_facts_about_the_test_users_stay_a_side_table(only):
+    facts = "user_id,age\n" + "".join(f"{user},{20 + int(user) % 7}\n" for user in ITEMS)
+    files = {"test.csv": rows("user_id,item_id", "{u},{i}", LATER), "test_users.csv": facts}
+    found = only(TRAIN | files, for_lists=True)
+    assert found.wanted is None and len(found.data.sides) == 1
+
+
 def test_wanted_users_who_match_nobody_are_refused(only):
     with pytest.raises(UserError, match="csv: no user id matches"):
         only(TRAIN | {"target_users.csv": "user_id\nu1\nu2\n"}, for_lists=True)
