@@ -79,7 +79,10 @@ def _plain_numbers(cells: pd.Series) -> np.ndarray | None:
 def fractions(table: Table, column: str) -> np.ndarray | None:
     """A full column of small numbers such as 0.25, at little cost: a table may have thousands."""
     try:
-        values = np.array(table.column(column).cast(pa.float64()))
+        for cells in (table.column(column)[:500], table.column(column)):  # failing is slow
+            values = np.array(cells.cast(pa.float64()))
+            if (values == values.round()).all():
+                return None
     except pa.ArrowInvalid:
         return None
     return values if np.isfinite(values).all() and values[np.abs(values) < 1].any() else None
