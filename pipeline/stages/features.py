@@ -183,6 +183,11 @@ def export_folds(features: Features, out: Path) -> None:
     columns, folds = features.fold_of_rows(), features.problem.folds
     if folds.hidden.sum() > (folds.scored >= 0).sum():  # a new user's rows are hidden together
         columns |= {f"hidden_{k}": hidden.astype(np.int8) for k, hidden in enumerate(folds.hidden)}
-    with files.replacing(out / FOLDS) as file:
-        file.write(",".join(columns).encode() + b"\n")
-        csv.write_csv(pa.table(columns), file, csv.WriteOptions(include_header=False))
+    write_table(out / FOLDS, pa.table(columns))
+
+
+def write_table(path: Path, table: pa.Table) -> None:
+    """As CSV, quickly however long it is, and with a header that is not quoted."""
+    with files.replacing(path) as file:
+        file.write(",".join(table.column_names).encode() + b"\n")
+        csv.write_csv(table, file, csv.WriteOptions(include_header=False))

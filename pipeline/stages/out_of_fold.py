@@ -5,10 +5,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pyarrow import csv
 
+from ratecraft.pipeline.stages.features import write_table
 from ratecraft.pipeline.stages.results import Results
-from ratecraft.pipeline.store import files
 
 PATH = Path("reports", "out_of_fold.csv")
 
@@ -26,6 +25,4 @@ def table(results: Results) -> pd.DataFrame:
 def write(results: Results, out: Path) -> None:
     whole = table(results)
     short = whole.astype(dict.fromkeys(whole.columns[5:], np.float32))
-    with files.replacing(out / PATH) as file:
-        file.write(",".join(short.columns).encode() + b"\n")
-        csv.write_csv(pa.Table.from_pandas(short), file, csv.WriteOptions(include_header=False))
+    write_table(out / PATH, pa.Table.from_pandas(short))

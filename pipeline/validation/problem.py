@@ -61,11 +61,8 @@ class Problem:
 
         Without ``blocks``, it is for a model that reads no side data.
         """
-        rows, own = (
-            (digest(self.rows), self.own)
-            if blocks
-            else (digest(replace(self.rows, blocks=(), traits=())), {})
-        )
+        rows = digest(self.rows if blocks else replace(self.rows, blocks=(), traits=()))
+        own = self.own if blocks else {}
         return {
             fold: digest(rows, own.get(fold), self.visible(fold), self.folds.scored == fold)
             for fold in (*range(len(self.folds)), None)

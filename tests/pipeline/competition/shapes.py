@@ -54,3 +54,7 @@ def numbers(rows):
 def check(competition, trained=TRAINED, asked=ASKED):
     assert sorted(numbers(competition.data.train)) == sorted([*p, rating(*p)] for p in trained)
     assert sorted(numbers(competition.data.test)) == sorted(asked)
+
+
+HEADER, ROW = "user,item,rating", "{u},{i},{r}"
+RATED, PAIRS = rows(HEADER, ROW), rows("user,item", "{u},{i}", ASKED)

@@ -14,6 +14,10 @@ from ratecraft.pipeline.settings.description import OpenChoice
 from tests.pipeline.competition.shapes import (
     ASKED,
     EACH_USER,
+    HEADER,
+    PAIRS,
+    RATED,
+    ROW,
     SPARE,
     TRAINED,
     check,
@@ -22,8 +26,6 @@ from tests.pipeline.competition.shapes import (
     text,
 )
 
-HEADER, ROW = "user,item,rating", "{u},{i},{r}"
-RATED, PAIRS = rows(HEADER, ROW), rows("user,item", "{u},{i}", ASKED)
 USERS = rows("user,age", "{u},{r}", EACH_USER)
 DATED = {
     "train.csv": rows(f"{HEADER},date", ROW + ",0{r}/02/2020"),

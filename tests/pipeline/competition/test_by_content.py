@@ -12,6 +12,10 @@ from tests.pipeline.competition.shapes import (
     ASKED,
     EACH_ITEM,
     EACH_USER,
+    HEADER,
+    PAIRS,
+    RATED,
+    ROW,
     SPARE,
     TRAINED,
     check,
@@ -21,8 +25,6 @@ from tests.pipeline.competition.shapes import (
     text,
 )
 
-HEADER, ROW = "user,item,rating", "{u},{i},{r}"
-RATED, PAIRS = rows(HEADER, ROW), rows("user,item", "{u},{i}", ASKED)
 ANSWERS = rows(HEADER, ROW, ASKED[::-1])
 FIRST, SECOND = TRAINED[:150], TRAINED[150:]
 
