@@ -50,6 +50,18 @@ def unit_rows(matrix: sparse.csr_array) -> sparse.csr_array:
     return sparse.csr_array(scale @ matrix)
 
 
+def balancing(present: sparse.csr_array) -> tuple[sparse.dia_array, sparse.dia_array]:
+    """What correspondence analysis multiplies the rows by, and the columns.
+
+    The mean degree is added to each, or small islands would take an axis apiece.
+    """
+    by_row, by_column = (
+        sparse.diags_array((degrees + degrees.mean() + 1e-9) ** np.float32(-0.5))
+        for degrees in (present.sum(axis=1), present.sum(axis=0))
+    )
+    return by_row, by_column
+
+
 @dataclass(frozen=True)
 class Periods:
     """Calendar periods of equal traffic and, where users rate in bursts, each user's days."""

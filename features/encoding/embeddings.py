@@ -10,7 +10,7 @@ from ratecraft.features.encoding import derived
 from ratecraft.features.rows import Block, Rows
 
 BLOCK_WIDTH = 12
-SET_WIDTH = 24
+SET_WIDTH = {"user": 24, "item": 48}
 TRAIT_WIDTH = {"user": 8, "item": 32}
 MOST_SAMPLED_ROWS = 10_000
 
@@ -64,16 +64,17 @@ def _axes(block: Block) -> np.ndarray:
 
 
 def _set_embeddings(incidence: sparse.csr_array) -> dict[str, np.ndarray]:
-    """Correspondence analysis of the incidence matrix, each vector scaled to length 1."""
-    by_user, by_item = (
-        sparse.diags_array(np.maximum(incidence.sum(axis=axis), 1) ** -0.5) for axis in (1, 0)
-    )
+    """Correspondence analysis of the incidence matrix.
+
+    Each vector's length is replaced by its root: a rare id, of which little is known, stays short.
+    """
+    by_user, by_item = derived.balancing(incidence)
     balanced = by_user @ incidence @ by_item
-    width = min(SET_WIDTH + 1, *incidence.shape)
+    width = min(SET_WIDTH["item"] + 1, *incidence.shape)
     users, _, items = randomized_svd(balanced, width, n_iter=4, random_state=0)
     sets = {}
     for role, vectors in (("user", balanced @ items.T), ("item", balanced.T @ users)):
-        vectors = vectors[:, 1:]  # the first axis only measures popularity
-        lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
-        sets[role] = (vectors / (lengths + 1e-6)).astype(np.float32)
+        vectors = vectors[:, 1 : SET_WIDTH[role] + 1]  # the first axis only measures popularity
+        lengths = np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-6
+        sets[role] = (vectors / np.sqrt(lengths * lengths.mean())).astype(np.float32)
     return sets

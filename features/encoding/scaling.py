@@ -23,8 +23,8 @@ class Scaler:
         spread = np.where(flags | (spread < 1e-6), 0.5, spread)
         return cls(sample.mean(axis=0).filled(0).astype(np.float32), spread.astype(np.float32))
 
-    def apply(self, matrix: np.ndarray) -> np.ndarray:
-        scaled = np.subtract(matrix, self.centre, order="C")
+    def apply(self, matrix: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        scaled = np.subtract(matrix, self.centre, out=out, order="C")
         scaled /= self.spread
         scaled[np.isnan(scaled)] = 0
         return np.clip(scaled, -4, 4, out=scaled)

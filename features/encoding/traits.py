@@ -12,7 +12,7 @@ from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
 from ratecraft.features.encoding import columns, words
-from ratecraft.features.encoding.derived import unit_rows
+from ratecraft.features.encoding.derived import balancing, unit_rows
 from ratecraft.features.rows import Trait
 from ratecraft.features.tables import TEXT, is_text
 
@@ -119,15 +119,9 @@ def _closed(counts: sparse.csr_array) -> sparse.csr_array:
 
 
 def _spectral(present: sparse.csr_array) -> np.ndarray:
-    """Axes by correspondence analysis, which for links is the graph's spectral embedding.
-
-    The mean degree is added to each, or small islands would take an axis apiece.
-    """
+    """Axes by correspondence analysis, which for links is the graph's spectral embedding."""
     present = present[:: -(-present.nnz // MOST_AXIS_ENTRIES)]
-    by_row, by_term = (
-        sparse.diags_array((degrees + degrees.mean() + 1e-9) ** np.float32(-0.5))
-        for degrees in (present.sum(axis=1), present.sum(axis=0))
-    )
+    by_row, by_term = balancing(present)
     width = min(AXES, -(-min(present.shape) // 4))
     axes = randomized_svd(by_row @ present @ by_term, width, n_iter=8, random_state=0)[2]
     return np.ascontiguousarray(by_term @ axes.T, np.float32)

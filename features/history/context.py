@@ -13,6 +13,8 @@ SESSION = 1e-3  # in days
 SUMMARY = ("count", "mean", "spread", "low", "high", "residual")
 COUNT, MEAN, SPREAD, LOW, HIGH, RESIDUAL = range(len(SUMMARY))
 ALL, SAME_GROUP, OTHER_GROUPS = WHOSE = (0, 1, 2)
+TALLIES = ("user", "same group", "neighbours", "session")
+USER_TALLY, GROUP_TALLY, NEIGHBOUR_TALLY, SESSION_TALLY = range(len(TALLIES))
 
 
 class Facts(NamedTuple):
@@ -88,9 +90,17 @@ def _append(out: np.ndarray, column: int, family: tuple[float, ...]) -> int:
 
 @jit
 def describe(
-    starts: np.ndarray, rated: Facts, asked: Facts, spans: np.ndarray, leave_out: bool
+    starts: np.ndarray,
+    rated: Facts,
+    levels: np.ndarray,
+    asked: Facts,
+    spans: np.ndarray,
+    leave_out: bool,
+    tallies: np.ndarray,
 ) -> np.ndarray:
     """The features in ``NAMES``, NaN where there is nothing to go by.
+
+    The ratings' ``levels`` are counted into ``tallies``, by row, kind in ``TALLIES`` and level.
 
     ``starts`` divides ``rated`` into spans, and ``spans`` has that of each asked row. Ratings are
     given relative to the guess. With ``leave_out``, ``asked`` is the rated rows themselves.
@@ -100,7 +110,7 @@ def describe(
     out = np.full((len(guesses), len(NAMES)), np.nan, np.float32)
     sums = np.empty((len(WHOSE), len(SUMMARY)))
     for row in range(len(guesses)):
-        guess, content = guesses[row], own_contents[row]
+        guess, content, tally = guesses[row], own_contents[row], tallies[row]
         sums[:] = 0
         sums[:, LOW], sums[:, HIGH] = np.inf, -np.inf
         nearest = alike_gap = previous_gap = next_gap = np.inf
@@ -120,6 +130,9 @@ def describe(
                 sums[whose, LOW] = min(sums[whose, LOW], rating)
                 sums[whose, HIGH] = max(sums[whose, HIGH], rating)
                 sums[whose, RESIDUAL] += residual
+            level = levels[other]
+            tally[USER_TALLY, level] += 1
+            tally[GROUP_TALLY, level] += groups[other] == own_groups[row]
             if abs(offset) < abs(nearest):
                 nearest = offset
             weight = 1 / (1 + offset * offset) ** 3
@@ -138,6 +151,7 @@ def describe(
             similar += weight
             similar_residual += weight * residual
             similar_rating += weight * offset
+            tally[NEIGHBOUR_TALLY, level] += weight
             gap = own_days[row] - days[other]
             if gap == gap:
                 before += (gap > 0) + 0.5 * (gap == 0)
@@ -149,6 +163,7 @@ def describe(
                 session += weight
                 session_rating += weight * offset
                 session_residual += weight * residual
+                tally[SESSION_TALLY, level] += weight
         column = 0
         for whose in range(len(WHOSE)):
             _summarise(out[row, column:], sums[whose], guess)

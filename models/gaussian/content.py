@@ -4,7 +4,7 @@ Each is fitted on all rows, and at the same time without each of ``PARTS`` parts
 such fits have a column per part that is left out, and a last one for all rows.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +22,7 @@ FITS = (0,) * (PARTS + 1)  # a lane each
 MOST_SUMMED = 2**21  # ratings in one float32 sum
 SIDE_PENALTY = 100.0
 ID_PENALTY = {"group": 5.0, "item": 5.0, "user": 3.0}
+USUAL_RATINGS = 15  # with which a user's noise is drawn towards everyone's
 ITERATIONS = 40
 MOST_SAMPLED_ITEMS = 1500
 
@@ -41,15 +42,23 @@ class Ridge:
 
     Traits can single out a user. So theirs keep every fit's weights, and a user is always given
     those of the fit without them, by ``user_parts``: the user's own ratings then count only once.
+
+    ``by_axes`` has, per user and per item, the bias that its set's embedding leads one to expect.
     """
 
     weights: dict[str, np.ndarray]
     group_bias: np.ndarray
     user_parts: np.ndarray | None = None
+    by_axes: dict[str, np.ndarray] = field(default_factory=dict)
 
     @classmethod
     def fit(
-        cls, rows: Rows, blocks: tuple[Block, ...], target: np.ndarray, parts: np.ndarray
+        cls,
+        rows: Rows,
+        blocks: tuple[Block, ...],
+        sets: dict[str, np.ndarray],
+        target: np.ndarray,
+        parts: np.ndarray,
     ) -> tuple["Ridge", np.ndarray]:
         """A column of weights per fit, and what each one's terms and user biases leave over."""
         ids = [derived.one_hot(role, *rows.ids(role)) for role in ID_PENALTY]
@@ -65,25 +74,29 @@ class Ridge:
         penalty = np.repeat(penalties + list(of_ids.values()), widths)
         weights = _solve(table, places, parts, target, penalty[:, None]).astype(np.float32)
 
-        values = table @ weights
-        *sides, item_bias, _ = places.T
+        *of_blocks, group_bias, item_bias, user_bias = np.split(weights, np.cumsum(widths)[:-1])
+        biases = {"item": item_bias, "user": user_bias}
+        by_axes = {role: _by_axes(rows, role, sets[role], biases[role], parts) for role in sets}
         left = np.repeat(target.astype(np.float32)[:, None], PARTS + 1, axis=1)
         # A fit has no bias for the users that it left out, so each user's is found again.
         sizes = np.bincount(rows.user) + ID_PENALTY["user"]
-        for own, biases in zip(left.T, values.T, strict=True):
-            for place in sides:
-                own -= biases[place]
-            own -= (np.bincount(rows.user, own - biases[item_bias]) / sizes)[rows.user]
-        *of_blocks, group_bias, _, _ = np.split(weights, np.cumsum(widths)[:-1])
+        for fit, (own, values) in enumerate(zip(left.T, (table @ weights).T, strict=True)):
+            for place in places.T[:-2]:
+                own -= values[place]
+            for role, expected in by_axes.items():
+                own -= expected[rows.ids(role)[0], fit]
+            own -= (np.bincount(rows.user, own - item_bias[rows.item, fit]) / sizes)[rows.user]
         user_parts = np.full(rows.n_users, PARTS, np.int8)
         user_parts[rows.user] = parts
         named = {block.name: own for block, own in zip(blocks, of_blocks, strict=True)}
-        return cls(named, group_bias, user_parts), left
+        return cls(named, group_bias, user_parts, by_axes), left
 
     def of_all_rows(self, rows: Rows) -> "Ridge":
         of_users = {trait.name for trait in rows.traits if trait.role == "user"}
         weights = {n: w if n in of_users else w[:, -1].copy() for n, w in self.weights.items()}
-        return Ridge(weights, self.group_bias[:, -1].copy(), self.user_parts if of_users else None)
+        by_axes = {role: expected[:, -1].copy() for role, expected in self.by_axes.items()}
+        user_parts = self.user_parts if of_users else None
+        return Ridge(weights, self.group_bias[:, -1].copy(), user_parts, by_axes)
 
     def terms(self, rows: Rows, *fit: np.ndarray) -> dict[str, np.ndarray]:
         """Each block's share of the prediction, and the group's; of several fits, by each row's."""
@@ -92,11 +105,32 @@ class Ridge:
             if block.name in self.weights:
                 values = expansion.for_linear(block) @ self.weights[block.name]
                 terms[block.name] = values[block.index, *own[: values.ndim - 1]]
+        for role, expected in self.by_axes.items():
+            terms[f"{role} axes"] = expected[rows.ids(role)[0], *fit]
         return terms | {"group bias": self.group_bias[rows.group, *fit]}
 
     def predict(self, rows: Rows, *fit: np.ndarray) -> np.ndarray:
         """The sum of the terms, which leaves out the user's and the item's bias."""
         return np.add.reduce(list(self.terms(rows, *fit).values()))
+
+
+def _by_axes(
+    rows: Rows, role: str, axes: np.ndarray, biases: np.ndarray, parts: np.ndarray
+) -> np.ndarray:
+    """Each fit's ridge of the ids' ``biases`` on their axes. The biases keep what it leaves."""
+    (codes, size), penalty = rows.ids(role), ID_PENALTY[role]
+    expected = np.empty_like(biases)
+    for fit in range(PARTS + 1):
+        counts = np.bincount(codes[parts != fit], minlength=size)
+        shares = (counts / (counts + penalty)).astype(np.float32)
+        sizes, turn = np.linalg.eigh(penalty * (axes.T * shares) @ axes)
+        pulls = penalty * biases[:, fit] @ axes @ turn
+        # The weights' variance is what the pulls show beyond chance, by a standard error.
+        chance = sizes.sum() + np.sqrt(2 * sizes @ sizes)
+        variance = max(pulls @ pulls - chance, 0) / (sizes @ sizes + 1e-9)
+        expected[:, fit] = axes @ (turn @ (variance * pulls / (variance * sizes + 1)))
+        biases[:, fit] -= shares * expected[:, fit]
+    return expected
 
 
 def _group_penalty(rows: Rows, target: np.ndarray) -> float:
@@ -181,20 +215,25 @@ class ItemRegression:
     def fit(
         cls, rows: Rows, embeddings: Embeddings, residuals: np.ndarray, parts: np.ndarray
     ) -> tuple["ItemRegression", np.ndarray]:
-        """The regression, and each residual from the others: in its part's fit, and in the last."""
+        """The regression, and each residual from the others: in its part's fit, and in the last.
+
+        It uses up the ``residuals``.
+        """
         order = np.argsort(rows.item, kind="stable")
         starts = np.r_[0, np.cumsum(np.bincount(rows.item, minlength=rows.n_items))]
         seen = np.flatnonzero(np.diff(starts))
         sample = seen[:: -(-len(seen) // MOST_SAMPLED_ITEMS)]
         _, first, user = np.unique(rows.user, return_index=True, return_inverse=True)
-        who = _who(rows[first], embeddings)
+        trust = _trust(user, rows.item, residuals[:, -1])
+        who = _who(rows[first], embeddings) * trust[:, None]
+        residuals *= trust[user, None]
         by_item = ByItem(starts, order, who, user)
         raters = [order[starts[item] : starts[item + 1]] for item in sample]
         grams = np.array([x.T @ x for own in raters for x in [who[user[own]]]], float)
         pulls = np.array([residuals[own, -1] @ who[user[own]] for own in raters], float)
         penalty = _penalties(grams, pulls, residuals[:, -1].var(dtype=np.float64))
         weights, left_out = _regress(by_item, residuals, parts, penalty)
-        return cls(weights), left_out
+        return cls(weights), left_out / trust[user]
 
     def predict(self, rows: Rows, embeddings: Embeddings) -> np.ndarray:
         return (self.weights[rows.item] * _who(rows, embeddings)).sum(axis=1)
@@ -202,6 +241,14 @@ class ItemRegression:
 
 def _who(rows: Rows, embeddings: Embeddings) -> np.ndarray:
     return np.hstack([np.ones((len(rows), 1), np.float32), embeddings.of_users(rows)])
+
+
+def _trust(user: np.ndarray, item: np.ndarray, residuals: np.ndarray) -> np.ndarray:
+    """Per user, the usual noise over theirs: an erratic rater says less of an item."""
+    biases = np.bincount(item, residuals) / (np.bincount(item) + ID_PENALTY["item"])
+    squares, counts = np.bincount(user, np.square(residuals - biases[item])), np.bincount(user)
+    weights = (counts + USUAL_RATINGS) / (squares * len(user) / (squares.sum() or 1) + USUAL_RATINGS)
+    return np.sqrt(weights * len(user) / (weights @ counts), dtype=np.float32)
 
 
 def _penalties(grams: np.ndarray, pulls: np.ndarray, noise: float) -> np.ndarray:

@@ -22,7 +22,7 @@ SPAN = 300
 CORRECTION_SPREAD = 0.015  # the prior's, in variances of the ratings
 FEWEST_RATINGS_TO_CORRECT = 250
 CORRECTION_ROWS = 400_000
-EVIDENCE_STEPS = 10
+EVIDENCE_STEPS = 7
 EVIDENCE_ROWS = 25_000
 EVIDENCE_SPAN = 64
 
@@ -71,7 +71,7 @@ def fit_gaussian(
     embeddings = Embeddings.learn(context, context.select(blocks), implicit)
     histories = Histories.cut(rows, span)
     parts = parts_of(rows, histories)
-    ridges, residuals = Ridge.fit(rows, rows.select(blocks), target, parts)
+    ridges, residuals = Ridge.fit(rows, rows.select(blocks), embeddings.sets, target, parts)
     items, (item_term, last_item_term) = ItemRegression.fit(rows, embeddings, residuals, parts)
     rated = Rated(rows, target, ridges.predict(rows, parts) + item_term)
     slots = common_ids(rows.item, rows.n_items, FEWEST_RATINGS_TO_CORRECT)

@@ -107,9 +107,9 @@ def fit_inputs(
 
 @shared
 def _teach(fit: CrossFit, inputs: ContextInputs, whole: np.ndarray, bare: np.ndarray) -> Lesson:
-    def columns(kept: np.ndarray, span: int) -> dict[str, np.ndarray]:
+    def columns(kept: np.ndarray, span: int) -> tuple[dict[str, np.ndarray], np.ndarray]:
         steps = fit.explain(kept, span)
-        return inputs.columns(steps.rated.rows, steps, leave_out=True)
+        return inputs.describe(steps.rated.rows, steps, leave_out=True)
 
     parts = (whole, SPAN), (bare, 1)
     table = Table.of(*(columns(kept, span) for kept, span in parts if len(kept)))
@@ -133,4 +133,4 @@ def _tables(inputs: ContextInputs, rows: Rows) -> Iterator[tuple[np.ndarray, Tab
     """The places of each batch of rows, and its table."""
     for batch in batches(rows):
         own = rows[batch].compact()
-        yield batch, Table.of(inputs.columns(own, inputs.gaussian.explain(own), leave_out=False))
+        yield batch, Table.of(inputs.describe(own, inputs.gaussian.explain(own), leave_out=False))

@@ -10,10 +10,13 @@ from ratecraft.features.encoding.scaling import Scaler, common_ids
 from ratecraft.features.rows import Rows
 from ratecraft.models.base import Amount, Count, SearchSpace, SettingError
 from ratecraft.models.second_stage import _network
+from ratecraft.models.second_stage._network import Batch, Layers, Start
 from ratecraft.models.second_stage.base import SecondStage, Stage
 from ratecraft.models.second_stage.table import Table
 
 BATCH = 512
+FEWEST_BATCHES = 12
+AMPLE_ROWS, MOST_REPEATS = 40_000, 4
 WARM_UP = 0.1
 # Of a correction's best size. Up to 2 it does no harm, and a mean or a blend dilutes it again.
 OVERSHOOT = 1.8
@@ -21,30 +24,34 @@ OVERSHOOT = 1.8
 
 @dataclass(frozen=True)
 class Networks(Stage):
+    """Each member's correction counts by its share. Those of format 1 have no ``start``."""
+
     scaler: Scaler
     slots: np.ndarray
-    members: tuple[_network.Layers, ...]
+    members: tuple[Layers, ...]
+    start: Start | None = None
+    shares: tuple[float, ...] = ()
 
 
 @dataclass(eq=False, repr=False)
 class ContextNetwork(SecondStage):
-    """The mean of ``members`` perceptrons that correct the Gaussian model.
+    """The mean of ``members`` perceptrons that give each level of the scale a chance.
 
-    They err differently from trees on the same features, so the two blend well. Each one's
-    correction is scaled down if it would do harm on a few rows that it was not trained on.
+    Each one's correction of the Gaussian model is scaled down if it would do harm on a few rows
+    that it was not trained on. Small data, where they differ most, gets up to four times as many.
     """
 
     search_space: ClassVar[SearchSpace] = {
         "epochs": (3, 20, "log"),
-        "learning_rate": (0.001, 0.01, "log"),
+        "learning_rate": (0.002, 0.02, "log"),
         "decay": (0.1, 3.0, "log"),
     }
 
-    members: Count = 4
+    members: Count = 3
     width: Count = 64
-    epochs: Count = 7
-    learning_rate: Amount = 0.004
-    decay: Amount = 1.0
+    epochs: Count = 6
+    learning_rate: Amount = 0.008
+    decay: Amount = 0.5
     blocks: Sequence[str] | None = None
     most_rows: Count = 1_000_000
     seed: int = 0
@@ -53,60 +60,67 @@ class ContextNetwork(SecondStage):
     def _fit(self, rows: Rows, target: np.ndarray) -> None:
         rng = np.random.default_rng(self.seed)
         lesson = self._lesson(rows, target, rng)
-        table, errors = lesson.table, lesson.errors
+        table, errors, habits = lesson.table, lesson.errors, lesson.inputs.habits
+        assert habits
         scaler, slots = Scaler.learn(table.matrix), common_ids(lesson.rows.item, rows.n_items)
-        inputs, own_slots = scaler.apply(table.matrix), slots[lesson.rows.item]
-        members = []
-        for _ in range(self.members):
+        start, ratings = Start.of(habits.levels, habits.usual, errors.var()), table.guess + errors
+        examples = start.batch(scaler, table.matrix, table, slots[lesson.rows.item], np.float32)
+        places = np.interp(ratings, start.levels, np.arange(len(start.levels))).astype(np.float32)
+        members, shares = [], []
+        for _ in range(self.members * np.clip(AMPLE_ROWS // len(errors), 1, MOST_REPEATS)):
             held = lesson.judging_rows(rng)
-            layers, self.curve_ = self._train(inputs, own_slots, errors, np.flatnonzero(~held), rng)
-            corrections = _network.forward(layers, inputs[held], own_slots[held]).output
-            members.append(
-                layers._replace(last=layers.last * _reliable_share(corrections, errors[held]))
-            )
-        self.state_ = Networks(lesson.inputs, table.names, scaler, slots, tuple(members))
+            layers = self._train(start, examples, places, ratings, np.flatnonzero(~held), rng)
+            found = _network.forward(layers, start, examples.rows(held)).expected
+            members.append(layers)
+            shares.append(_reliable_share(found - table.guess[held], errors[held]))
+        self.state_ = Networks(
+            lesson.inputs, table.names, scaler, slots, tuple(members), start, tuple(shares)
+        )
 
     def _train(
         self,
-        inputs: np.ndarray,
-        slots: np.ndarray,
-        errors: np.ndarray,
+        start: Start,
+        examples: Batch,
+        places: np.ndarray,
+        ratings: np.ndarray,
         taught: np.ndarray,
         rng: np.random.Generator,
-    ) -> tuple[_network.Layers, list[float]]:
-        wide, narrow = self.width, -(-self.width // 2)
-        shapes: list[tuple[int, ...]] = [(inputs.shape[1], wide), (wide,), (slots.max() + 1, wide)]
-        shapes += [(wide, narrow), (narrow,), (narrow,)]
+    ) -> Layers:
+        shapes = _network.shapes_for(examples, start, self.width)
         flat, gradient, *moments = np.zeros((4, sum(map(np.prod, shapes))), np.float32)
         parameters, gradients = (_network.unflatten(part, shapes) for part in (flat, gradient))
-        for weights in (parameters.first, parameters.second):
-            weights[:] = rng.uniform(-1, 1, weights.shape) / np.sqrt(len(weights))
-        parameters.last[:] = rng.uniform(-0.3, 0.3, narrow) / np.sqrt(narrow)
-        batches = -(-len(taught) // BATCH)
-        steps, step, curve = self.epochs * batches, 0, []
+        for weights, size in ((parameters.first, 1), (parameters.second, 1), (parameters.last, 0.3)):
+            weights[:] = rng.uniform(-size, size, weights.shape) / np.sqrt(len(weights))
+        batches = min(max(-(-len(taught) // BATCH), FEWEST_BATCHES), len(taught))
+        steps, step, self.curve_ = self.epochs * batches, 0, []
         for _ in range(self.epochs):
             total = 0.0
             for batch in np.array_split(rng.permutation(taught), batches):
                 step += 1
                 with np.errstate(all="ignore"):
-                    total += _network.backward(
-                        parameters, gradients, inputs[batch], slots[batch], errors[batch]
+                    found = _network.backward(
+                        parameters, gradients, start, examples.rows(batch), places[batch]
                     )
+                    total += np.square(found - ratings[batch]).sum()
                 rate = self.learning_rate * min(step / (WARM_UP * steps), 1 - (step - 1) / steps)
                 _network.adamw(flat, gradient, *moments, step, rate, self.decay)
-            if not total < 100 * len(taught):
+            if not (np.isfinite(total) and np.abs(flat).max() < 1e3):
                 raise SettingError(f"training diverged: lower learning_rate = {self.learning_rate}")
-            curve.append(self.spread_ * (total / len(taught)) ** 0.5)
-        return _network.unflatten(flat.copy(), shapes), curve
+            self.curve_.append(self.spread_ * (total / len(taught)) ** 0.5)
+        return _network.unflatten(flat.copy(), shapes)
 
     def _corrector(self) -> Callable[[Rows, Table], np.ndarray]:
-        state = self.state_
+        state, start = self.state_, self.state_.start
 
         def correct(rows: Rows, table: Table) -> np.ndarray:
+            matrix, slots = table.select(state.features), state.slots[rows.item]
+            if start is None:
+                inputs = state.scaler.apply(matrix).astype(np.float64)
+                return np.mean([_network.rectified(m, inputs, slots) for m in state.members], 0)
             # In float64, rounding does not depend noticeably on which rows are asked for together.
-            inputs = state.scaler.apply(table.select(state.features)).astype(np.float64)
-            slots = state.slots[rows.item]
-            return np.mean([_network.forward(m, inputs, slots).output for m in state.members], 0)
+            batch = start.batch(state.scaler, matrix, table, slots, np.float64)
+            found = [_network.forward(m, start, batch).expected for m in state.members]
+            return state.shares @ (found - table.guess) / len(found)
 
         return correct
 

@@ -1,4 +1,4 @@
-"""The features that the second-stage models read. A new one goes into ``ContextInputs.columns``.
+"""The features that the second-stage models read. A new one goes into ``ContextInputs.describe``.
 
 A model stores the names of the features that it was trained on, and selects by them, so features
 may be added or reordered. A name stands for its formula for good: a feature whose formula changes
@@ -16,6 +16,7 @@ from ratecraft.features.rows import Rows
 from ratecraft.models.base import UnknownFeatureError
 from ratecraft.models.gaussian.state import AXES, Explanation, Gaussian
 from ratecraft.models.second_stage import kin
+from ratecraft.models.second_stage.habits import Habits
 from ratecraft.models.second_stage.reviews import Impressions
 
 MOST_COLUMNS_PER_BLOCK = 100
@@ -33,20 +34,25 @@ def named(columns: Mapping[str, np.ndarray], names: Sequence[str]) -> list[np.nd
 
 @dataclass(frozen=True)
 class Table:
-    """A float32 column per name, and the Gaussian prediction that a second stage corrects."""
+    """A float32 column per name, and the Gaussian prediction that a second stage corrects.
+
+    ``favours`` is as :meth:`Habits.favours` has it.
+    """
 
     names: tuple[str, ...]
     matrix: np.ndarray
     guess: np.ndarray
+    favours: np.ndarray
 
     @classmethod
-    def of(cls, *parts: Columns) -> "Table":
+    def of(cls, *described: tuple[Columns, np.ndarray]) -> "Table":
         """The parts' rows, one part below the other."""
+        parts, favours = zip(*described, strict=True)
         names, guess = tuple(parts[0]), np.concatenate([part["guess"] for part in parts])
         transposed = np.empty((len(names), len(guess)), np.float32)
         for name, column in zip(names, transposed, strict=True):
             np.concatenate([part[name] for part in parts], out=column)
-        return cls(names, transposed.T, guess)
+        return cls(names, transposed.T, guess, np.concatenate(favours))
 
     def column(self, name: str) -> np.ndarray:
         return self.matrix[:, self.names.index(name)]
@@ -71,6 +77,7 @@ class ContextInputs:
     side_columns: Columns
     impressions: tuple[Impressions, ...] = ()
     slopes: dict[str, float] = field(default_factory=dict)
+    habits: Habits | None = None
 
     @classmethod
     def learn(
@@ -91,14 +98,18 @@ class ContextInputs:
                 own |= {name: v[block.index] for name, v in expansion.summaries(block).items()}
                 for name, values in own.items():
                     per_user |= _across_rows(name, values, rows.user, counts)
-        return cls(gaussian, per_user, item_rows, item_ratings, side_columns)
+        habits = Habits.learn(gaussian.rated.rows, gaussian.rated.target)
+        return cls(gaussian, per_user, item_rows, item_ratings, side_columns, habits=habits)
 
-    def columns(self, rows: Rows, steps: Explanation, leave_out: bool) -> Columns:
-        """Every feature. With ``leave_out``, the rows are the rated ones themselves."""
+    def describe(
+        self, rows: Rows, steps: Explanation, leave_out: bool
+    ) -> tuple[Columns, np.ndarray]:
+        """Every feature, and the favours. With ``leave_out``, the rows are the rated ones."""
         columns = {"guess": steps.mean, "guess variance": steps.variance, "content": steps.content}
         columns["user term"] = steps.mean - steps.content
         columns |= {f"{name}: term": values for name, values in steps.terms.items()}
-        columns |= self._context(rows, steps, leave_out)
+        of_context, favours = self._context(rows, steps, leave_out)
+        columns |= of_context
         columns |= {name: values[rows.user] for name, values in self.per_user.items()}
         columns["item rows"] = np.log1p(self.item_rows)[rows.item]
         columns["item is rated"] = self.item_ratings[rows.item] > leave_out
@@ -116,7 +127,7 @@ class ContextInputs:
         columns["guess"] = steps.mean + sum(columns[name] * by for name, by in self.slopes.items())
         for name in [name for name in columns if f"{name}, user mean" in columns]:
             columns[f"{name}, against user"] = columns[name] - columns[f"{name}, user mean"]
-        return columns
+        return columns, favours
 
     def raw_columns(self, rows: Rows, roles: Sequence[str] | None = None) -> Columns:
         """The commoner columns of the side tables."""
@@ -129,8 +140,10 @@ class ContextInputs:
                     columns[f"{block.name}/{block.columns[column]}"] = values
         return columns
 
-    def _context(self, rows: Rows, steps: Explanation, leave_out: bool) -> Columns:
-        metric = self.gaussian.metric
+    def _context(
+        self, rows: Rows, steps: Explanation, leave_out: bool
+    ) -> tuple[Columns, np.ndarray]:
+        metric, habits = self.gaussian.metric, self.habits or Habits.learn(rows, steps.mean)
         rated, asked = (
             context.Facts(ratings, content, at.features[:, AXES] * metric, at.groups, at.days)
             for ratings, content, at in (
@@ -138,10 +151,14 @@ class ContextInputs:
                 (steps.mean, steps.content, steps.points),
             )
         )
-        described = context.describe(steps.known.starts, rated, asked, steps.spans, leave_out)
+        levels = habits.nearest(steps.rated.target)
+        tallies = np.zeros((len(rows), len(context.TALLIES), len(habits.levels)), np.float32)
+        starts = steps.known.starts
+        described = context.describe(starts, rated, levels, asked, steps.spans, leave_out, tallies)
         idle = context.GROUP_NAMES * (rows.n_groups == 1) + context.TIME_NAMES * (rows.time is None)
         idle += context.NEIGHBOUR_NAMES * (not len(metric))
-        return {n: c for n, c in zip(context.NAMES, described.T, strict=True) if n not in idle}
+        columns = {n: c for n, c in zip(context.NAMES, described.T, strict=True) if n not in idle}
+        return columns, habits.favours(rows, tallies, levels if leave_out else None)
 
 
 def _across_rows(name: str, values: np.ndarray, user: np.ndarray, counts: np.ndarray) -> Columns:
