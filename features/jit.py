@@ -12,6 +12,7 @@ from scipy import sparse
 # Everything that helps vectorising, but NaN and infinity keep their meaning.
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
+    "no_cfunc_wrapper": True,
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract", "arcp", "nsz", "afn"},
 }
@@ -27,7 +28,8 @@ class Compressed(NamedTuple):
     @classmethod
     def of(cls, matrix: sparse.csr_array | sparse.csc_array, starts: type) -> "Compressed":
         values = matrix.data.astype(np.float32, copy=False)
-        return cls(matrix.indptr.astype(starts), matrix.indices.astype(np.uint32), values)
+        indices = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
+        return cls(matrix.indptr.astype(starts), indices, values)
 
 
 def jit(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -65,6 +65,7 @@ class RatingModel(RegressorMixin, BaseEstimator):
             raise ValueError("fit needs a rating or NaN for each row, and at least one rating")
         self.mean_ = float(known.mean())
         self.spread_ = float(known.std()) if known.min() < known.max() else 0.0
+        del known
         if self.spread_:
             target = self._standardised(ratings)
             self.admission_ = self._admit(rows, target)

@@ -16,7 +16,7 @@ import numpy as np
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
-from numba.extending import models, overload, register_model
+from numba.extending import models, register_model
 
 from ratecraft.features import jit as compiling
 
@@ -102,42 +102,48 @@ def zeros(_: Any, width: Any) -> Any:
 
 
 @intrinsic
+def all_but_first(_: Any, width: Any) -> Any:
+    """A zero, and then ones."""
+    mask = ir.Constant(ir.VectorType(_FLOAT, len(width)), [0.0] + [1.0] * (len(width) - 1))
+    return Lanes(len(width))(width), lambda *_: mask
+
+
+def _sum(builder: Any, lanes: Any) -> Any:
+    kind = ir.FunctionType(_FLOAT, [_FLOAT, lanes.type])
+    name = f"llvm.vector.reduce.fadd.v{lanes.type.count}f32"
+    total = cgutils.get_or_insert_function(builder.module, kind, name)
+    return builder.call(total, [_FLOAT(0), lanes], fastmath=("reassoc", "nsz"))
+
+
+@intrinsic
 def lane_sum(_: Any, lanes: Any) -> Any:
+    return types.float32(lanes), lambda _, builder, __, arguments: _sum(builder, *arguments)
+
+
+@intrinsic
+def dot(_: Any, left: Any, right: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        kind = ir.FunctionType(_FLOAT, [_FLOAT, arguments[0].type])
-        name = f"llvm.vector.reduce.fadd.v{lanes.width}f32"
-        total = cgutils.get_or_insert_function(builder.module, kind, name)
-        return builder.call(total, [_FLOAT(0), arguments[0]], fastmath=("reassoc", "nsz"))
+        return _sum(builder, builder.fmul(*arguments, flags=_FLAGS))
 
-    return types.float32(lanes), generate
-
-
-@compiling.inline
-def dot(left: Any, right: Any) -> Any:
-    return lane_sum(left * right)
+    return types.float32(left, right), generate
 
 
 def _define(operation: Callable[..., Any], instruction: str) -> None:
     """``left OPERATION right``, where ``left`` is lanes or one number for every lane."""
 
-    @intrinsic
-    def apply(_: Any, left: Any, right: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            first, second = arguments
-            if not isinstance(left, Lanes):
-                number = context.cast(builder, first, left, types.float32)
-                first = builder.insert_element(ir.Constant(second.type, None), number, _INDEX(0))
-                everywhere = ir.Constant(ir.VectorType(_INDEX, right.width), None)
-                first = builder.shuffle_vector(first, first, everywhere)
-            return getattr(builder, instruction)(first, second, flags=_FLAGS)
+    @extending.type_callable(operation)
+    def typed(_: Any) -> Any:
+        return lambda left, right: right if isinstance(right, Lanes) else None
 
-        return right(left, right), generate
-
-    overload(operation)(
-        lambda left, right: (
-            (lambda left, right: apply(left, right)) if isinstance(right, Lanes) else None
-        )
-    )
+    @extending.lower_builtin(operation, types.Any, Lanes)
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        (left, right), (first, second) = signature.args, arguments
+        if not isinstance(left, Lanes):
+            number = context.cast(builder, first, left, types.float32)
+            first = builder.insert_element(ir.Constant(second.type, None), number, _INDEX(0))
+            everywhere = ir.Constant(ir.VectorType(_INDEX, right.width), None)
+            first = builder.shuffle_vector(first, first, everywhere)
+        return getattr(builder, instruction)(first, second, flags=_FLAGS)
 
 
 for _operation, _instruction in (

@@ -9,14 +9,14 @@ their mean and scatter, the draws work on those, and :func:`scatter` hands the c
 sweep then costs the ratings plus the table's entries, not their product.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ratecraft.features.jit import Compressed, inline
-from ratecraft.models.lanes import dot, jit, load, store, zeros
+from ratecraft.features.jit import Compressed
+from ratecraft.models.lanes import all_but_first, dot, jit, load, store, zeros
 
-MEAN, DRAWN, SOLVED, ROOTS = range(4)  # the rows of a draw's work space
+MEAN, DRAWN, SOLVED, ROOTS, NOISE = range(5)  # the rows of a draw's work space
 CHUNK = 64  # slopes that are multiplied at a time, to stay in the fastest cache
 ONE = np.float32(1)
 # A precision's diagonal grows by more than float32 loses in summing it, to stay positive definite.
@@ -47,13 +47,6 @@ class Prior(NamedTuple):
 
 
 @jit
-def _factors_only(width: tuple) -> Any:
-    mask = np.ones(len(width), np.float32)
-    mask[0] = 0
-    return load(mask, 0, width)
-
-
-@inline
 def _add_products(
     total: np.ndarray, first: int, slopes: np.ndarray, count: int, width: tuple
 ) -> None:
@@ -121,8 +114,8 @@ def scatter(
         store(sums, r, old + moved)
 
 
-@inline
-def _solve(precision: np.ndarray, work: np.ndarray, noise: np.ndarray, width: tuple) -> None:
+@jit
+def _solve(precision: np.ndarray, work: np.ndarray, width: tuple) -> None:
     """Multiply ``work[MEAN]`` by ``precision⁻¹``, and make ``work[DRAWN]`` a draw around that."""
     size = len(width)
     for a in range(size):
@@ -138,61 +131,62 @@ def _solve(precision: np.ndarray, work: np.ndarray, noise: np.ndarray, width: tu
     for a in range(size - 1, -1, -1):
         column, axis = load(precision, a, width), load(precision, size + a, width)
         mean += ((work[SOLVED, a] - dot(column, mean)) * work[ROOTS, a]) * axis
-        drawn += ((work[SOLVED, a] + noise[a] - dot(column, drawn)) * work[ROOTS, a]) * axis
+        drawn += ((work[SOLVED, a] + work[NOISE, a] - dot(column, drawn)) * work[ROOTS, a]) * axis
     store(work, MEAN, mean)
     store(work, DRAWN, drawn)
 
 
 @jit
+def _entry(seen: np.ndarray, values: np.ndarray, first: int, n: int) -> tuple:
+    at = first + np.uint64(n)  # unsigned: no check for negatives
+    return seen[at], values[at] if len(values) else ONE
+
+
+@jit
 def draw(
-    table: Compressed,
-    starts: np.ndarray,
-    order: np.ndarray,
+    columns: Compressed,
     units: Units,
     scatters: Scatters,
     vectors: np.ndarray,
     expected: np.ndarray,
     prior: Prior,
-    rng: np.random.Generator,
+    normals: np.ndarray,
     width: tuple,
 ) -> None:
     """Draw each feature of a block in turn, and record the mean that it was drawn around.
 
-    ``table`` is the block by columns. ``order[starts[row]:starts[row + 1]]`` are a table row's
-    ``units``: its ratings, or the one mean that stands for them, whose ``scatters`` then count.
+    ``columns`` has each feature's ``units``, and its values unless all are 1. The units are
+    ratings, or a mean for each table row, whose ``scatters`` then count. Each feature takes its own
+    stretch of the ``normals``, which may overlap with another's.
     """
-    pointers, table_rows, values = table
+    pointers, seen, values = columns
     sums, errors, weights = units
     spreads, pulls = scatters
     groups, centres, variances = prior
     size = len(width)
     slopes, gains = np.empty((CHUNK, size), np.float32), np.empty((size, size), np.float32)
-    work, noise = np.empty((4, size), np.float32), np.empty(size, np.float32)
-    precision = np.zeros((2 * size, size), np.float32)  # below it: the identity
+    work = np.empty((5, size), np.float32)
+    precision = np.empty((2 * size, size), np.float32)  # below it: the identity
     for a in range(size):
+        store(precision, size + a, zeros(width))
         precision[size + a, a] = 1
-    seen, seen_values = np.empty(len(order), np.uint32), np.empty(len(order), np.float32)
-    factors_only = _factors_only(width)
+    factors_only = all_but_first(width)
     for feature in range(len(pointers) - 1):
-        first, last, group = pointers[feature], pointers[feature + 1], groups[feature]
-        count = 0
-        for entry in range(first, last):
-            for place in range(starts[table_rows[entry]], starts[table_rows[entry] + 1]):
-                seen[np.uint64(count)] = order[np.uint64(place)]  # unsigned: no check for negatives
-                seen_values[np.uint64(count)] = values[entry]
-                count += 1
+        first, group = np.uint64(pointers[feature]), groups[feature]
+        count = pointers[feature + 1] - pointers[feature]
+        place = np.uint64(feature * 2 * size % (len(normals) - 2 * size))
         old = load(vectors, feature, width)
         own = factors_only * old
         to_prior = load(centres, group, width) - old
         for a in range(size):
-            noise[a] = rng.standard_normal()
+            work[NOISE, a] = normals[place + np.uint64(a)]
         if count <= size // 2 and not len(pulls):
             # With few ratings, correcting a draw from the prior by each in turn is cheaper.
             for a in range(size):
-                noise[a] *= np.sqrt(variances[group, a])
-            mean, change = to_prior, to_prior + load(noise, 0, width)
+                work[NOISE, a] *= np.sqrt(variances[group, a])
+            mean, change = to_prior, to_prior + load(work, NOISE, width)
             for n in range(count):
-                unit, x = seen[n], seen_values[n]
+                unit, x = _entry(seen, values, first, n)
                 slope = x * (load(sums, unit, width) - x * own)
                 gain = load(variances, group, width) * slope
                 for m in range(n):
@@ -201,7 +195,7 @@ def draw(
                     )
                 store(gains, n, gain)
                 work[SOLVED, n] = ONE / (max(dot(gain, slope), np.float32(0)) + ONE / weights[unit])
-                jitter = np.float32(rng.standard_normal()) / np.sqrt(weights[unit])
+                jitter = normals[place + np.uint64(size + n)] / np.sqrt(weights[unit])
                 mean += ((errors[unit] - dot(slope, mean)) * work[SOLVED, n]) * gain
                 change += ((errors[unit] + jitter - dot(slope, change)) * work[SOLVED, n]) * gain
         else:
@@ -211,13 +205,13 @@ def draw(
             pull = load(work, MEAN, width) * to_prior
             for begin in range(0, count, CHUNK):
                 for n in range(min(CHUNK, count - begin)):
-                    unit, x = seen[begin + n], seen_values[begin + n]
+                    unit, x = _entry(seen, values, first, begin + n)
                     slope = x * (load(sums, unit, width) - x * own)
                     pull += (weights[unit] * errors[unit]) * slope
                     store(slopes, n, np.sqrt(weights[unit]) * slope)
                 _add_products(precision, 0, slopes, min(CHUNK, count - begin), width)
             for n in range(count if len(pulls) else 0):
-                unit, x = seen[n], seen_values[n]
+                unit, x = _entry(seen, values, first, n)
                 pull += x * load(pulls, unit, width)
                 for a in range(1, size):
                     spread = load(spreads, unit * size + a, width)
@@ -225,14 +219,14 @@ def draw(
             for a in range(size):
                 precision[a, a] *= np.float32(1 + MARGIN + MARGIN_PER_RATING * count)
             store(work, MEAN, pull)
-            _solve(precision, work, noise, width)
+            _solve(precision, work, width)
             mean, change = load(work, MEAN, width), load(work, DRAWN, width)
         store(expected, feature, old + mean)
         store(vectors, feature, old + change)
         factors = factors_only * change
         store(work, DRAWN, factors)
         for n in range(count):
-            unit, x = seen[n], seen_values[n]
+            unit, x = _entry(seen, values, first, n)
             before = load(sums, unit, width)
             errors[unit] -= x * dot(before - x * own, change)
             store(sums, unit, before + x * factors)
@@ -246,13 +240,20 @@ def draw(
 
 @jit
 def stretch_terms(
-    index: np.ndarray, ratings: Units, vectors: np.ndarray, offsets: np.ndarray, width: tuple
-) -> tuple[np.ndarray, np.ndarray]:
-    """The normal equations for stretching a one-hot block's ``offsets``, per dimension."""
+    index: np.ndarray,
+    ratings: Units,
+    vectors: np.ndarray,
+    offsets: np.ndarray,
+    equations: np.ndarray,
+    width: tuple,
+) -> None:
+    """Add up the normal equations for stretching a one-hot block's ``offsets``, per dimension.
+
+    They are a square of precisions, and a last row of pulls.
+    """
     sums, errors, weights = ratings
     slopes = np.empty((CHUNK, len(width)), np.float32)
-    precision, pull = np.zeros((len(width), len(width)), np.float32), zeros(width)
-    factors_only = _factors_only(width)
+    pull, factors_only = zeros(width), all_but_first(width)
     for first in range(0, len(index), CHUNK):
         count = min(CHUNK, len(index) - first)
         for r in range(first, first + count):
@@ -260,9 +261,8 @@ def stretch_terms(
             slope = others * load(offsets, index[r], width)
             pull += (weights[r] * errors[r]) * slope
             store(slopes, r - first, np.sqrt(weights[r]) * slope)
-        _add_products(precision, 0, slopes, count, width)
-    store(slopes, 0, pull)
-    return precision, slopes[0]
+        _add_products(equations, 0, slopes, count, width)
+    store(equations, len(width), pull)
 
 
 @jit
@@ -271,7 +271,7 @@ def move(
 ) -> None:
     """Update the ratings for adding ``changes`` to a one-hot block's ``vectors``."""
     sums, errors = ratings.sums, ratings.errors
-    factors_only = _factors_only(width)
+    factors_only = all_but_first(width)
     for r in range(len(index)):
         old, change = load(sums, r, width), load(changes, index[r], width)
         errors[r] -= dot(old - factors_only * load(vectors, index[r], width), change)
@@ -290,8 +290,7 @@ def add_block(
     """Add a block, given by rows, to each rating's ``sums`` and prediction."""
     pointers, features, values = table
     totals = np.empty((len(pointers) - 1, len(width)), np.float32)
-    alone = np.empty(len(totals), np.float32)
-    factors_only = _factors_only(width)
+    factors_only = all_but_first(width)
     for row in range(len(totals)):
         total, squares = zeros(width), zeros(width)
         for entry in range(pointers[row], pointers[row + 1]):
@@ -299,8 +298,8 @@ def add_block(
             total += part
             squares += part * part
         store(totals, row, total)
-        alone[row] = np.float32(0.5) * dot(factors_only, total * total - squares)
+        totals[row, 0] += np.float32(0.5) * dot(factors_only, total * total - squares)
     for r in range(len(index)):
         old, total = load(sums, r, width), load(totals, index[r], width)
-        predictions[r] += alone[index[r]] + dot(old, total)
+        predictions[r] += dot(old, total)
         store(sums, r, old + factors_only * total)

@@ -17,6 +17,7 @@ START_VARIANCE = 0.01
 WEAK_START_VARIANCE = {"set": 0.005, "period": 0.002, "visit": 0.002}
 START_SPREAD = 0.05
 STRETCH_PRECISION = 16.0
+MOST_NORMALS = 32_749  # drawn for a step; a prime, so that few features take the same
 WIDEST_VARIANCE = 0.25  # of the half-normal prior on a spread that is stretched
 
 
@@ -33,24 +34,18 @@ class BlockChain:
         rng: np.random.Generator,
         others: Sequence["BlockChain"] = (),
     ) -> None:
-        """It shares the sorted ratings with any of the ``others`` that has the same key."""
-        block = block.compact()
+        """It shares each table row's ``members`` with any of the ``others`` of the same key."""
+        block, self.width = block.compact(), (0,) * width
         twin = next((chain for chain in others if np.array_equal(chain.index, block.index)), None)
         self.index: np.ndarray = twin.index if twin else block.index
-        self.order: np.ndarray = (
-            twin.order if twin else np.argsort(self.index, kind="stable").astype(np.uint32)
-        )
-        self.width = (0,) * width
-        self.active = pd.unique(
-            block.matrix.indices
-        )  # in order of use, so one-hot rows match features
+        ones = sparse.eye_array(block.matrix.shape[0], dtype=bool, format="csr")
+        self.members: Compressed = twin.members if twin else _by_column(ones[self.index])
+        self.active = pd.unique(block.matrix.indices)  # in order of use, as one-hot rows are
         kinds = np.unique(block.kinds, return_inverse=True)[1] if block.kinds else 0
         self.all_groups: np.ndarray = np.zeros(block.matrix.shape[1], np.int64) + kinds
         self.groups = self.all_groups[self.active]
         matrix = block.matrix[:, self.active]
-        self.by_column = Compressed.of(matrix.tocsc(), np.int64)
         n_rows, n_features = matrix.shape
-        self.starts = np.r_[0, np.cumsum(np.bincount(self.index))]
         self.vectors, self.expected = aligned(n_features, width), aligned(n_features, width)
         typical = max(float(matrix.data @ matrix.data) / n_rows, 1.0)
         self.vectors[:, 1:] = rng.normal(
@@ -60,19 +55,18 @@ class BlockChain:
         self.variances = np.full_like(
             self.centres, WEAK_START_VARIANCE.get(block.role, START_VARIANCE)
         )
-        visits = np.diff(self.starts) @ np.diff(matrix.indptr)  # per sweep, without reducing
+        visits = np.diff(self.members.starts) @ np.diff(
+            matrix.indptr
+        )  # per sweep, without reducing
         self.reduces = bool(visits >= REDUCE_FROM * matrix.nnz and matrix.nnz > 1.5 * n_rows)
-        self.one_hot = not block.kinds and matrix.nnz == n_rows == n_features
+        self.one_hot = not block.kinds and matrix.shape == ones.shape and not (matrix - ones).nnz
+        self.columns = self.members
+        if not self.one_hot:
+            self.columns = _by_column(matrix if self.reduces else matrix[self.index])
         size = n_rows * self.reduces
         means, spreads, pulls = (aligned(n, width) for n in (size, size * width, size))
         self.reduced = _gibbs.Units(means, np.zeros(size, np.float32), np.zeros(size, np.float32))
         self.scatters = _gibbs.Scatters(spreads, pulls)
-
-    def by_row(self) -> tuple[Compressed, np.ndarray]:
-        """The table, and each rating's row of it."""
-        shape = len(self.starts) - 1, len(self.vectors)
-        matrix = sparse.csc_array(tuple(self.by_column[::-1]), shape)
-        return Compressed.of(matrix.tocsr(), np.int64), self.index
 
     def step(self, ratings: _gibbs.Units, learn_prior: bool, rng: np.random.Generator) -> None:
         """Draw the prior, then every feature."""
@@ -81,22 +75,18 @@ class BlockChain:
                 self._stretch(ratings, rng)
             self._draw_prior(rng)
         means, errors = self.reduced.sums, self.reduced.errors
-        starts, order, units = self.starts, self.order, ratings
         if self.reduces:
-            _gibbs.gather(starts, order, ratings, self.reduced, self.scatters, self.width)
+            _gibbs.gather(*self.members[:2], ratings, self.reduced, self.scatters, self.width)
             old_means, old_errors = means.copy(), errors.copy()
-            starts, order = np.arange(len(means) + 1), np.arange(len(means), dtype=np.uint32)
-            units = self.reduced
+        needed = 2 * len(self.width)
         _gibbs.draw(
-            self.by_column,
-            starts,
-            order,
-            units,
+            self.columns,
+            self.reduced if self.reduces else ratings,
             self.scatters,
             self.vectors,
             self.expected,
             _gibbs.Prior(self.groups, self.centres, self.variances),
-            rng,
+            rng.standard_normal(min(needed * len(self.vectors), MOST_NORMALS) + needed, np.float32),
             self.width,
         )
         if self.reduces:
@@ -125,9 +115,9 @@ class BlockChain:
         fix only the product of two blocks' spreads, so a prior keeps either from running away.
         """
         offsets = self.vectors - self.centres[0]
-        precision, pull = _gibbs.stretch_terms(
-            self.index, ratings, self.vectors, offsets, self.width
-        )
+        equations = aligned(len(self.width) + 1, len(self.width))
+        _gibbs.stretch_terms(self.index, ratings, self.vectors, offsets, equations, self.width)
+        precision, pull = equations[:-1], equations[-1]
         damping = STRETCH_PRECISION + 1e-3 * precision.diagonal().astype(np.float64)
         restraint = self.variances[0] / WIDEST_VARIANCE
         root, pull = np.linalg.cholesky(precision + np.diag(damping + restraint)), pull - restraint
@@ -141,4 +131,9 @@ class BlockChain:
         """Vectors for all of the block's features: the last draws, or the means behind them."""
         everything = self.centres[self.all_groups]
         everything[self.active] = self.expected if expected else self.vectors
-        return everything.astype(np.float16)
+        return everything
+
+
+def _by_column(matrix: sparse.csr_array) -> Compressed:
+    columns = Compressed.of(matrix.tocsc(), np.int64)
+    return columns._replace(values=np.empty(0, np.float32)) if (matrix.data == 1).all() else columns

@@ -1,14 +1,23 @@
 """How a Bayesian FM's score becomes a rating: Gaussian noise, perhaps cut into ordered levels."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from ratecraft.features.jit import jit
+
 MOST_LEVELS = 12
 FEWEST_RATINGS_PER_LEVEL = 20
 TINY = 1e-7
-BATCH = 2**15  # ratings, so that the steps in between stay in the cache
+STEPS, REACH = 2048, 8.0  # of the tables, in which a straight line stands for each step
+_POINTS = np.linspace(-REACH, REACH, STEPS + 1)
+CHANCES, DENSITIES = ndtr(_POINTS), np.exp(-0.5 * _POINTS**2) / (2 * np.pi) ** 0.5
+QUANTILES = ndtri(
+    np.maximum(np.linspace(0, 1, STEPS + 1) ** 4 / 2, TINY)
+)  # steps shrink in the tail
 
 
 @dataclass(frozen=True)
@@ -30,37 +39,31 @@ class Levels:
         return np.searchsorted((self.values[1:] + self.values[:-1]) / 2, target)
 
     def draw(
-        self, level: np.ndarray, score: np.ndarray, precision: float, rng: np.random.Generator
-    ) -> tuple[np.ndarray, "Levels"]:
-        """A draw of each rating's noise, and levels whose cuts have taken a scoring step."""
-        noise, sums = np.empty_like(score), np.zeros((5, len(self.values)))
-        for first in range(0, len(level), BATCH):
-            some = slice(first, first + BATCH)
-            own = level[some].astype(np.intp)
-            noise[some], down, up = self._draw(own, score[some], precision**0.5, rng)
-            terms = down, up, down**2, up**2, down * up
-            sums += [np.bincount(own, term, len(self.values)) for term in terms]
-        return noise, Levels(self.values, self._better_cuts(*sums))
+        self,
+        level: np.ndarray,
+        score: np.ndarray,
+        precision: float,
+        rng: np.random.Generator,
+        noise: np.ndarray,
+    ) -> "Levels":
+        """Draw each rating's ``noise``. The levels returned have taken a scoring step."""
+        rng.random(dtype=np.float32, out=noise)
+        sums = np.zeros((5, len(self.values)))
+        _draw(level, score, np.r_[-1e3, self.cuts, 1e3], precision**0.5, noise, sums)
+        return Levels(self.values, self._better_cuts(*sums))
 
-    def _draw(
-        self, level: np.ndarray, score: np.ndarray, root: float, rng: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The noise, and the log likelihood's slopes at each rating's lower and upper cut."""
-        edges = np.r_[-1e3, self.cuts, 1e3].astype(np.float32)
-        low, high = (edges[level] - score) * root, (edges[level + 1] - score) * root
-        side = np.where(low > 0, np.float32(-1), np.float32(1))  # the lower tail is more exact
-        from_low, from_high = ndtr(side * low), ndtr(side * high)
-        point = from_low + rng.random(len(level), np.float32) * (from_high - from_low)
-        noise = np.clip(side * ndtri(np.clip(point, TINY, 1 - TINY)), low, high) / root
-        scale = root / ((2 * np.pi) ** 0.5 * (np.abs(from_high - from_low) + TINY))
-        down, up = (np.exp(-0.5 * np.minimum(edge**2, 60)) * scale for edge in (low, high))
-        return noise, down, up
+    def expected(self, precision: float) -> Callable[[np.ndarray], np.ndarray]:
+        """The mean rating as a function of the score."""
+        root, steps = precision**0.5, 8 * STEPS
+        grid = np.linspace(self.cuts[0] - REACH / root, self.cuts[-1] + REACH / root, steps + 1)
+        table = self.values[0] + ndtr((grid[:, None] - self.cuts) * root) @ np.diff(self.values)
+        rises, scale = np.diff(table, append=table[-1]), steps / np.ptp(grid)
 
-    def expected(self, score: np.ndarray, precision: float) -> np.ndarray:
-        rating = np.full(len(score), self.values[0])
-        root = precision**0.5
-        for cut, rise in zip(self.cuts, np.diff(self.values), strict=True):
-            rating += rise * ndtr((score - np.float32(cut)) * root)
+        def rating(score: np.ndarray) -> np.ndarray:
+            place = np.clip((score - grid[0]) * scale, 0, steps)
+            step = place.astype(np.intp)
+            return table.take(step, mode="clip") + rises.take(step, mode="clip") * (place - step)
+
         return rating
 
     def _better_cuts(self, *sums: np.ndarray) -> np.ndarray:
@@ -70,3 +73,41 @@ class Levels:
         gaps = np.diff(np.r_[self.cuts[0] - 1, self.cuts, self.cuts[-1] + 1])
         step = np.linalg.solve(information, gradient)
         return self.cuts + np.clip(step, -0.4 * gaps[:-1], 0.4 * gaps[1:])
+
+
+@jit
+def _read(table: np.ndarray, share: float) -> float:
+    """The table's value at that share of its length, or at the nearer end."""
+    place = STEPS * (share if 0 < share < 1 - TINY else 1 - TINY if share > 0 else 0.0)
+    step = np.uint32(place)
+    return table[step] + (table[step + np.uint32(1)] - table[step]) * (place - step)
+
+
+@jit
+def _draw(
+    level: np.ndarray,
+    score: np.ndarray,
+    edges: np.ndarray,
+    root: float,
+    noise: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Turn uniform ``noise`` into each rating's, and add up the log likelihood's slopes by level.
+
+    The ``sums`` are of the slopes at the lower and the upper cut, their squares and their product.
+    """
+    for r in range(len(level)):
+        own = level[r]
+        low, high = (edges[own] - score[r]) * root, (edges[own + 1] - score[r]) * root
+        at_low, at_high = 0.5 + low / (2 * REACH), 0.5 + high / (2 * REACH)
+        below = _read(CHANCES, at_low)
+        chance = _read(CHANCES, at_high) - below
+        point = below + noise[r] * chance - 0.5
+        drawn = math.copysign(
+            _read(QUANTILES, math.sqrt(math.sqrt(abs(1 - 2 * abs(point))))), point
+        )
+        noise[r] = min(max(drawn, low), high) / root
+        scale = root / (chance + TINY)
+        down, up = _read(DENSITIES, at_low) * scale, _read(DENSITIES, at_high) * scale
+        for n, term in enumerate((down, up, down * down, up * up, down * up)):
+            sums[n, own] += term

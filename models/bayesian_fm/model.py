@@ -90,54 +90,53 @@ class BayesianFM(RatingModel):
         chains: list[BlockChain] = []
         for block in blocks:
             chains.append(BlockChain(block, width, rng, chains))
-        del blocks
-        self.state_ = self._sample(design, levels, chains, means, rng)
+        sums, score = sums_and_scores(blocks, [chain.sample(False) for chain in chains])
+        errors, precisions = means - score, np.full(len(means), LATENT_PRECISION, np.float32)
+        del blocks, block, score
+        ratings = _gibbs.Units(sums, errors, precisions)
+        self.state_ = Posterior(design, *self._sample(levels, chains, ratings, means, rng))
 
     def _predict(self, rows: Rows) -> np.ndarray:
         state, order = self.state_, np.argsort(rows.user, kind="stable")
         blocks = [block.compact() for block in state.design.blocks(rows[order], self.blocks)]
-        tables = [(Compressed.of(block.matrix, np.int64), block.index) for block in blocks]
         total = np.zeros(len(rows))
+        rating = state.levels.expected(LATENT_PRECISION) if state.levels else np.asarray
         for sample, bias in zip(state.samples, state.biases, strict=True):
-            _, score = sums_and_scores(tables, [part.astype(np.float32) for part in sample])
-            score = score + bias
-            total += state.levels.expected(score, LATENT_PRECISION) if state.levels else score
+            _, score = sums_and_scores(blocks, [part.astype(np.float32) for part in sample])
+            total += rating(score + bias)
         return total[np.argsort(order)] / len(state.samples)
 
     def _sample(
         self,
-        design: Design,
         levels: Levels | None,
         chains: list[BlockChain],
+        ratings: _gibbs.Units,
         target: np.ndarray,
         rng: np.random.Generator,
-    ) -> Posterior:
-        sums, score = sums_and_scores(
-            [chain.by_row() for chain in chains], [chain.vectors for chain in chains]
-        )
-        errors, precisions = target - score, np.full(len(target), LATENT_PRECISION, np.float32)
-        level = levels.nearest(target).astype(np.int8) if levels else target
+    ) -> tuple[Levels | None, list[list[np.ndarray]], list[float]]:
+        sums, errors, precisions = ratings
+        level = levels.nearest(target).astype(np.uint8) if levels else target
         kept = self._kept_sweeps(sums.shape[1] * sum(len(c.all_groups) for c in chains))
         samples, biases, bias = [], [], 0.0
         for sweep in range(self.sweeps):
             if levels:  # the target becomes the latent value behind each rating
-                score = target - errors
-                errors, levels = levels.draw(level, score, LATENT_PRECISION, rng)
-                target = score + errors
+                target -= errors
+                levels = levels.draw(level, target, LATENT_PRECISION, rng, errors)
+                target += errors
             else:
                 shift = rng.normal(errors.mean(), (len(target) * precisions[0]) ** -0.5)
                 errors -= np.float32(shift)
                 bias += shift
             for chain in chains:
-                chain.step(_gibbs.Units(sums, errors, precisions), sweep >= FIXED_PRIOR_SWEEPS, rng)
+                chain.step(ratings, sweep >= FIXED_PRIOR_SWEEPS, rng)
             if not levels:
                 precisions[:] = rng.chisquare(len(target) + 1) / (errors @ errors + 1)
             if sweep in kept:
                 # Predictions are linear in the vectors drawn last: their mean beats their draw.
-                samples.append([c.sample(expected=c is chains[-1]) for c in chains])
+                samples.append([c.sample(c is chains[-1]).astype(np.float16) for c in chains])
                 biases.append(bias)
         self.noise_ = self.spread_ * float(precisions[0]) ** -0.5
-        return Posterior(design, levels, samples, biases)
+        return levels, samples, biases
 
     def _kept_sweeps(self, parameters: int) -> set[int]:
         affordable = self.megabytes * 10**6 // (2 * parameters)
@@ -159,12 +158,13 @@ def _implicit_sets(rows: Rows) -> dict[str, sparse.csr_array]:
 
 
 def sums_and_scores(
-    tables: list[tuple[Compressed, np.ndarray]], vectors: list[np.ndarray]
+    blocks: list[Block], vectors: list[np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Per rating, from each block's table and index, and its features' vectors."""
-    (_, first_index), width = tables[0], vectors[0].shape[1]
-    sums, score = aligned(len(first_index), width), np.zeros(len(first_index), np.float32)
+    """Per rating, from the vectors of each block's features."""
+    count, width = len(blocks[0].index), vectors[0].shape[1]
+    sums, score = aligned(count, width), np.zeros(count, np.float32)
     sums[:, 0] = 1
-    for (table, index), own in zip(tables, vectors, strict=True):
-        _gibbs.add_block(table, index, own, sums, score, (0,) * width)
+    for block, own in zip(blocks, vectors, strict=True):
+        table = Compressed.of(block.matrix, np.int64)
+        _gibbs.add_block(table, block.index, own, sums, score, (0,) * width)
     return sums, score

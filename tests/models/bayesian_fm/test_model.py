@@ -2,11 +2,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy import sparse
+from scipy import sparse, stats
 
 from ratecraft.features.encoding import derived
 from ratecraft.models.bayesian_fm._gibbs import Units
 from ratecraft.models.bayesian_fm.chain import BlockChain
+from ratecraft.models.bayesian_fm.likelihood import Levels
 from ratecraft.models.bayesian_fm.model import BayesianFM, sums_and_scores
 from tests import planted
 
@@ -34,7 +35,7 @@ def start(table_rows, ratings=120):
     for chain in chains:
         chain.vectors[:] = rng.normal(0, 0.3, chain.vectors.shape)
         chain.variances[:] = 0.2
-    sums, score = sums_and_scores([c.by_row() for c in chains], [c.vectors for c in chains])
+    sums, score = sums_and_scores(blocks, [chain.sample(False) for chain in chains])
     target = rng.normal(size=ratings).astype(np.float32)
     x = np.hstack(
         [b.matrix[b.index].toarray()[:, c.active] for b, c in zip(blocks, chains, strict=True)]
@@ -147,6 +148,23 @@ def test_the_ordinal_likelihood_recovers_uneven_levels():
     assert gaps[1] / gaps[0] == pytest.approx(1.5, rel=0.15)
 
 
+@pytest.mark.parametrize(
+    ("level", "score", "ends"),
+    [(0, 0, (-np.inf, -2)), (1, 0.25, (-2.5, 0.5)), (2, -1.5, (4, np.inf))],
+)
+def test_latent_noise_is_a_normal_cut_to_its_level(level, score, ends):
+    levels, noise = Levels(np.arange(3.0), np.array([-1, 0.5])), np.empty(20_000, np.float32)
+    own, scores = np.full(len(noise), level, np.uint8), np.full_like(noise, score)
+    levels.draw(own, scores, 4.0, np.random.default_rng(0), noise)
+    assert stats.kstest(2 * noise, stats.truncnorm(*ends).cdf).statistic < 0.015
+
+
+def test_the_expected_rating_weighs_each_level_by_its_chance():
+    levels, scores = Levels(np.array([0.0, 1, 10]), np.array([-1, 0.5])), np.linspace(-20, 20, 999)
+    exact = stats.norm.cdf(2 * (scores + 1)) + 9 * stats.norm.cdf(2 * (scores - 0.5))
+    np.testing.assert_allclose(levels.expected(4.0)(scores), exact, atol=1e-6)
+
+
 def test_samples_are_thinned_to_fit():
     rows, ratings, _ = planted.encoded(planted.dataset("user", users=1500, per_user=2)[0])
     model = BayesianFM(rank=7, sweeps=100, megabytes=1).fit(rows, ratings)
@@ -156,8 +174,9 @@ def test_samples_are_thinned_to_fit():
 def chain_among(codes, factors):
     """A one-hot block's chain, and its ratings, where the other blocks add up to ``factors``."""
     rng = np.random.default_rng(0)
-    chain = BlockChain(derived.one_hot("user", codes, codes.max() + 1), WIDTH, rng)
-    sums, _ = sums_and_scores([chain.by_row()], [chain.vectors])
+    block = derived.one_hot("user", codes, codes.max() + 1)
+    chain = BlockChain(block, WIDTH, rng)
+    sums, _ = sums_and_scores([block], [chain.sample(False)])
     sums[:, 1:] += factors
     errors = rng.normal(size=len(codes)).astype(np.float32)
     return chain, Units(sums, errors, np.ones_like(errors)), rng
