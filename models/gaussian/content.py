@@ -13,7 +13,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from ratecraft.features.encoding import derived, expansion
 from ratecraft.features.encoding.embeddings import Embeddings
-from ratecraft.features.jit import jit
+from ratecraft.features.jit import Compressed, jit
 from ratecraft.features.rows import Block, Rows
 from ratecraft.models import lanes
 
@@ -64,7 +64,7 @@ class Ridge:
         ids = [derived.one_hot(role, *rows.ids(role)) for role in ID_PENALTY]
         traits = [trait for trait in rows.traits if trait.variance and trait.role != "review"]
         penalties = [SIDE_PENALTY] * len(blocks) + [1 / trait.variance for trait in traits]
-        blocks = (*blocks, *traits)
+        blocks = tuple(block.compact() for block in (*blocks, *traits))
         matrices = [*map(expansion.for_linear, blocks), *(block.matrix for block in ids)]
         heights, widths = np.transpose([matrix.shape for matrix in matrices])
         places = np.column_stack([block.index for block in (*blocks, *ids)]).astype(np.uint32)
@@ -158,11 +158,12 @@ def _solve(
 ) -> np.ndarray:
     """Every fit's weights, as one system. A rating's inputs are its ``places`` in ``table``."""
     nothing, zeros = np.zeros((table.shape[0], PARTS + 1), np.float32), np.zeros(len(target))
+    by_row, by_column = (Compressed.of(own, np.int64) for own in (table, table.tocsc()))
 
     def normal(flat: np.ndarray) -> np.ndarray:
         weights = flat.reshape(-1, PARTS + 1)
-        totals = _totals(places, parts, table @ weights.astype(np.float32), zeros)
-        return (table.T @ totals + penalty * weights).ravel()
+        totals = _totals(places, parts, _product(by_row, weights.astype(np.float32)), zeros)
+        return (_product(by_column, totals) + penalty * weights).ravel()
 
     diagonal = table.power(2).T @ _totals(places, parts, nothing, zeros + 1) + penalty
     return cg(
@@ -172,6 +173,18 @@ def _solve(
         maxiter=ITERATIONS,
         rtol=1e-4,
     )[0].reshape(diagonal.shape)
+
+
+@lanes.jit
+def _product(matrix: Compressed, fits: np.ndarray) -> np.ndarray:
+    starts, indices, values = matrix
+    out = np.empty((len(starts) - 1, PARTS + 1), np.float32)
+    for row in range(len(out)):
+        total = lanes.zeros(FITS)
+        for entry in range(starts[row], starts[row + 1]):
+            total += values[np.uint64(entry)] * lanes.load(fits, indices[np.uint64(entry)], FITS)
+        lanes.store(out, row, total)
+    return out
 
 
 def _totals(
@@ -247,7 +260,9 @@ def _trust(user: np.ndarray, item: np.ndarray, residuals: np.ndarray) -> np.ndar
     """Per user, the usual noise over theirs: an erratic rater says less of an item."""
     biases = np.bincount(item, residuals) / (np.bincount(item) + ID_PENALTY["item"])
     squares, counts = np.bincount(user, np.square(residuals - biases[item])), np.bincount(user)
-    weights = (counts + USUAL_RATINGS) / (squares * len(user) / (squares.sum() or 1) + USUAL_RATINGS)
+    weights = (counts + USUAL_RATINGS) / (
+        squares * len(user) / (squares.sum() or 1) + USUAL_RATINGS
+    )
     return np.sqrt(weights * len(user) / (weights @ counts), dtype=np.float32)
 
 

@@ -9,9 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from ratecraft.features.encoding.scaling import Scaler
 from ratecraft.features.jit import jit
-from ratecraft.models.second_stage.table import Table
 
 SHIFT, SHARPNESS, LEVELS = range(3)  # where each begins among the outputs; the favours' are last
 FARTHEST = 4  # in deviations: the bell takes a rating beyond that to lie there
@@ -57,18 +55,11 @@ class Start(NamedTuple):
     def distances(self, centres: np.ndarray) -> np.ndarray:
         return self.levels.clip(-FARTHEST, FARTHEST).astype(centres.dtype)[:, None] - centres
 
-    def batch(
-        self, scaler: Scaler, matrix: np.ndarray, table: Table, slots: np.ndarray, dtype: type
-    ) -> Batch:
-        """Each row's bell is centred where its expected rating is the guess."""
+    def centres(self, guess: np.ndarray) -> np.ndarray:
+        """Where each row's bell must stand for its expected rating to be the guess."""
         centres = np.linspace(-FARTHEST, FARTHEST, 200)
         scores = self.biases[:, None] - self.precision * self.distances(centres) ** 2
-        centres = np.interp(table.guess, self.levels @ softmax(scores, axis=0), centres)
-        favours = table.favours.reshape(len(slots), -1)
-        inputs: np.ndarray = np.empty((len(slots), matrix.shape[1] + favours.shape[1]), dtype)
-        scaler.apply(matrix, inputs[:, : matrix.shape[1]])
-        np.multiply(favours, FAVOUR_SIZE, out=inputs[:, matrix.shape[1] :])
-        return Batch(inputs, slots, centres.astype(dtype), favours.shape[1])
+        return np.interp(guess, self.levels @ softmax(scores, axis=0), centres)
 
 
 class Pass(NamedTuple):

@@ -61,10 +61,9 @@ class ContextNetwork(SecondStage):
         rng = np.random.default_rng(self.seed)
         lesson = self._lesson(rows, target, rng)
         table, errors, habits = lesson.table, lesson.errors, lesson.inputs.habits
-        assert habits
         scaler, slots = Scaler.learn(table.matrix), common_ids(lesson.rows.item, rows.n_items)
         start, ratings = Start.of(habits.levels, habits.usual, errors.var()), table.guess + errors
-        examples = start.batch(scaler, table.matrix, table, slots[lesson.rows.item], np.float32)
+        examples = _batch(start, scaler, table.matrix, table, slots[lesson.rows.item], np.float32)
         places = np.interp(ratings, start.levels, np.arange(len(start.levels))).astype(np.float32)
         members, shares = [], []
         for _ in range(self.members * np.clip(AMPLE_ROWS // len(errors), 1, MOST_REPEATS)):
@@ -89,7 +88,11 @@ class ContextNetwork(SecondStage):
         shapes = _network.shapes_for(examples, start, self.width)
         flat, gradient, *moments = np.zeros((4, sum(map(np.prod, shapes))), np.float32)
         parameters, gradients = (_network.unflatten(part, shapes) for part in (flat, gradient))
-        for weights, size in ((parameters.first, 1), (parameters.second, 1), (parameters.last, 0.3)):
+        for weights, size in (
+            (parameters.first, 1),
+            (parameters.second, 1),
+            (parameters.last, 0.3),
+        ):
             weights[:] = rng.uniform(-size, size, weights.shape) / np.sqrt(len(weights))
         batches = min(max(-(-len(taught) // BATCH), FEWEST_BATCHES), len(taught))
         steps, step, self.curve_ = self.epochs * batches, 0, []
@@ -118,11 +121,21 @@ class ContextNetwork(SecondStage):
                 inputs = state.scaler.apply(matrix).astype(np.float64)
                 return np.mean([_network.rectified(m, inputs, slots) for m in state.members], 0)
             # In float64, rounding does not depend noticeably on which rows are asked for together.
-            batch = start.batch(state.scaler, matrix, table, slots, np.float64)
+            batch = _batch(start, state.scaler, matrix, table, slots, np.float64)
             found = [_network.forward(m, start, batch).expected for m in state.members]
             return state.shares @ (found - table.guess) / len(found)
 
         return correct
+
+
+def _batch(
+    start: Start, scaler: Scaler, matrix: np.ndarray, table: Table, slots: np.ndarray, dtype: type
+) -> Batch:
+    favours, width = table.favours.reshape(len(slots), -1), matrix.shape[1]
+    inputs: np.ndarray = np.empty((len(slots), width + favours.shape[1]), dtype)
+    scaler.apply(matrix, inputs[:, :width])
+    np.multiply(favours, _network.FAVOUR_SIZE, out=inputs[:, width:])
+    return Batch(inputs, slots, start.centres(table.guess).astype(dtype), favours.shape[1])
 
 
 def _reliable_share(corrections: np.ndarray, errors: np.ndarray) -> float:

@@ -75,9 +75,9 @@ class ContextInputs:
     item_rows: np.ndarray
     item_ratings: np.ndarray
     side_columns: Columns
+    habits: Habits
     impressions: tuple[Impressions, ...] = ()
     slopes: dict[str, float] = field(default_factory=dict)
-    habits: Habits | None = None
 
     @classmethod
     def learn(
@@ -99,7 +99,7 @@ class ContextInputs:
                 for name, values in own.items():
                     per_user |= _across_rows(name, values, rows.user, counts)
         habits = Habits.learn(gaussian.rated.rows, gaussian.rated.target)
-        return cls(gaussian, per_user, item_rows, item_ratings, side_columns, habits=habits)
+        return cls(gaussian, per_user, item_rows, item_ratings, side_columns, habits)
 
     def describe(
         self, rows: Rows, steps: Explanation, leave_out: bool
@@ -143,7 +143,7 @@ class ContextInputs:
     def _context(
         self, rows: Rows, steps: Explanation, leave_out: bool
     ) -> tuple[Columns, np.ndarray]:
-        metric, habits = self.gaussian.metric, self.habits or Habits.learn(rows, steps.mean)
+        metric, habits = self.gaussian.metric, self.habits
         rated, asked = (
             context.Facts(ratings, content, at.features[:, AXES] * metric, at.groups, at.days)
             for ratings, content, at in (

@@ -31,8 +31,8 @@ class ContextTrees(SecondStage):
         "column_share": (0.1, 0.8, "linear"),
     }
 
-    trees: Count = 180
-    learning_rate: Share = 0.1
+    trees: Count = 100
+    learning_rate: Share = 0.13
     leaves: Count = 63
     leaf_rows: Count = 100
     column_share: Share = 0.25

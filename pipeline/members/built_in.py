@@ -38,7 +38,7 @@ KINDS = {
     "fm": Kind("ratecraft.models.sgd.factorisation", "FeatureFM", 2),
     "bayesian_fm": Kind("ratecraft.models.bayesian_fm.model", "BayesianFM", 20),
     "gaussian": Kind("ratecraft.models.gaussian.model", "GaussianResiduals", 3),
-    "lightgbm": Kind("ratecraft.models.second_stage.trees", "ContextTrees", 30),
+    "lightgbm": Kind("ratecraft.models.second_stage.trees", "ContextTrees", 12),
     "network": Kind("ratecraft.models.second_stage.network", "ContextNetwork", 25),
     "attention": Kind("ratecraft.models.second_stage.attention", "Attention", 100),
 }

@@ -191,7 +191,10 @@ def _gaussian(old: Plain) -> Plain:
 def _stage(old: Plain) -> Plain:
     inputs = old["inputs_"]
     gaussian = _gaussian(inputs["gaussian"])
-    return {"inputs": inputs | {"gaussian": gaussian}, "features": _features(inputs)}
+    of_items = np.zeros((len(inputs["item_rows"]), 1), np.float32)
+    habits = {"levels": np.zeros(1), "usual": np.ones(1), "of_items": of_items, "kinds": []}
+    added = {"gaussian": gaussian, "habits": habits}
+    return {"inputs": inputs | added, "features": _features(inputs)}
 
 
 def _networks(old: Plain) -> Plain:

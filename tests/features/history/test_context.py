@@ -15,8 +15,11 @@ def rows_of(user, item, time=None):
 def describe(ratings):
     facts = np.zeros(4), np.zeros((4, 1), np.float32), np.int32([0, 0, 1, 1]), np.arange(4.0)
     rated, asked = context.Facts(np.float64(ratings), *facts), context.Facts(np.zeros(4), *facts)
-    table = context.describe(np.array([0, 4]), rated, asked, np.zeros(4, np.int64), True)
-    return dict(zip(context.NAMES, table[1], strict=True))
+    levels, spans = np.uint8(np.clip(ratings, 0, 8) // 4), np.zeros(4, np.int64)
+    tallies = np.zeros((4, len(context.TALLIES), 3), np.float32)
+    table = context.describe(np.array([0, 4]), rated, levels, asked, spans, True, tallies)
+    counts = dict(zip(context.TALLIES, tallies[1].tolist(), strict=True))
+    return dict(zip(context.NAMES, table[1], strict=True)) | counts
 
 
 def test_features_summarise_the_other_rows():
@@ -34,6 +37,7 @@ def test_features_summarise_the_other_rows():
         "share rated before": 1 / 3,
     }
     assert {name: found[name] for name in expected} == pytest.approx(expected)
+    assert (found["user"], found["same group"]) == ([2, 0, 1], [1, 0, 0])
 
 
 def test_no_feature_sees_the_rows_own_rating():

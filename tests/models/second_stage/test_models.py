@@ -36,20 +36,21 @@ def test_training_on_a_sample_of_users_still_predicts_all():
 
 def test_the_network_gradient_matches_finite_differences():
     rng = np.random.default_rng(0)
-    shapes = [(4, 6), (6,), (3, 6), (6, 3), (3,), (3,)]
-    flat = rng.normal(size=72).astype(np.float32)
-    gradient = np.zeros_like(flat)
-    inputs, target = rng.normal(size=(20, 4)).astype(np.float32), np.ones(20, np.float32)
-    slots = rng.integers(3, size=20)
-    parts = (_network.unflatten(part, shapes) for part in (flat, gradient))
-    _network.backward(*parts, inputs, slots, target)
+    start = _network.Start.of(np.array([-1.0, 0.2, 1.5]), np.array([0.2, 0.5, 0.3]), 0.6)
+    batch = _network.Batch(rng.normal(size=(20, 10)), np.arange(20) % 3, rng.normal(size=20), 6)
+    shapes, places = _network.shapes_for(batch, start, 6), rng.uniform(0, 2, 20)
+    flat, gradient = rng.normal(0, 0.3, (2, sum(map(np.prod, shapes))))
+    layers, gradients = (_network.unflatten(part, shapes) for part in (flat, gradient))
+    _network.backward(layers, gradients, start, batch, places)
+    wanted = np.array([np.interp(places, range(3), own) for own in np.eye(3)])
 
     def loss(values):
-        output = _network.forward(_network.unflatten(values, shapes), inputs, slots).output
-        return np.mean((output - target) ** 2) / 2
+        chances = _network.forward(_network.unflatten(values, shapes), start, batch).chances
+        return -np.sum(wanted * np.log(chances)) / 20
 
-    numeric = [(loss(flat + step) - loss(flat - step)) / 2e-6 for step in 1e-6 * np.eye(72)]
-    np.testing.assert_allclose(gradient, numeric, atol=1e-3)
+    steps = 1e-6 * np.eye(len(flat))
+    numeric = [(loss(flat + step) - loss(flat - step)) / 2e-6 for step in steps]
+    np.testing.assert_allclose(gradient, numeric, atol=1e-6)
 
 
 @planted.needs_torch

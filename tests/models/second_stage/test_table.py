@@ -21,8 +21,13 @@ def shuffled(columns):
 
 
 def change_columns(monkeypatch, change):
-    original = ContextInputs.columns
-    monkeypatch.setattr(ContextInputs, "columns", lambda *a, **k: change(original(*a, **k)))
+    original = ContextInputs.describe
+
+    def changed(*arguments, **keywords):
+        columns, favours = original(*arguments, **keywords)
+        return change(columns), favours
+
+    monkeypatch.setattr(ContextInputs, "describe", changed)
 
 
 @pytest.mark.parametrize("kind", KINDS)
