@@ -9,6 +9,12 @@ import pandas as pd
 from scipy import sparse
 
 
+def distinct(codes: np.ndarray) -> np.ndarray:
+    """In order. ``np.unique`` hashes whole numbers, which takes fifty times as long on millions."""
+    ordered = np.sort(codes)
+    return np.append(ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]])
+
+
 @dataclass(frozen=True)
 class Block:
     """An encoded side table, stored once; ``index`` gives each rating row its table row.
@@ -123,6 +129,12 @@ class Rows:
     def pair(self) -> np.ndarray:
         """One int64 code per user and item."""
         return self.user.astype(np.int64) * self.n_items + self.item
+
+    def repeats(self, others: "Rows") -> np.ndarray:
+        """Which rows have a user and item that also meet in ``others``."""
+        known = np.append(np.sort(others.pair), -1)
+        pairs, at = np.unique(self.pair, return_inverse=True)
+        return (known[known[:-1].searchsorted(pairs)] == pairs)[at]
 
     def ids(self, role: str) -> tuple[np.ndarray, int]:
         """The codes of ``user``, ``item`` or ``group``, and how many codes there are."""

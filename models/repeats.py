@@ -87,4 +87,4 @@ def contents(rows: Rows) -> pd.MultiIndex:
 
 def _are_copies(asked: Rows, rated: Rows) -> bool:
     """Whether most of the rows asked about rated pairs have a rated row's time and context too."""
-    return 2 * contents(asked).isin(contents(rated)).sum() > np.isin(asked.pair, rated.pair).sum()
+    return 2 * contents(asked).isin(contents(rated)).sum() > asked.repeats(rated).sum()

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from ratecraft.features.rows import Block, Rows
+from ratecraft.features.rows import Block, Rows, distinct
 
 DENSE, DENSE_AMONG_GROUPS = 2, 8  # rows per id
 LARGE_GROUP = 100  # rows
@@ -66,7 +66,7 @@ class Periods:
         known = rows.time[~np.isnan(rows.time)]
         count = int(np.clip(len(known) // 200, 2, MOST_PERIODS))
         edges = np.unique(np.quantile(known, np.linspace(0, 1, count + 1)[1:-1], method="lower"))
-        visits = np.unique(_visit(rows.user, rows.time, day))
+        visits = distinct(_visit(rows.user, rows.time, day))
         return cls(edges, day, visits if len(rows) >= ROWS_PER_VISIT * len(visits) else None)
 
     def blocks(self, rows: Rows) -> list[Block]:

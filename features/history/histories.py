@@ -16,10 +16,18 @@ def distinct_ratings(rows: Rows, target: np.ndarray) -> tuple[Rows, np.ndarray]:
     Leaving one row out then never leaves its twin in.
     """
     rated = np.flatnonzero(~np.isnan(target))
-    _, first, pair = np.unique(rows.pair[rated], return_index=True, return_inverse=True)
-    means = np.bincount(pair, target[rated]) / np.bincount(pair)
-    order = np.lexsort((position(rows)[rated[first]], rows.user[rated[first]]))
-    return rows[rated[first[order]]], means[order]
+    pair = rows.pair[rated]
+    order = np.argsort(pair)
+    rated, starts = rated[order], np.flatnonzero(np.diff(pair[order], prepend=-1))
+    del pair, order
+    first = np.minimum.reduceat(rated, starts)
+    means = np.add.reduceat(target[rated], starts) / np.diff(starts, append=len(rated))
+    del rated, starts
+    # Complex numbers sort by both parts. As users are in order already, that beats np.lexsort.
+    keys = rows.user[first].astype(complex)
+    keys.imag = position(rows)[first]
+    order = np.argsort(keys, kind="stable")
+    return rows[first[order]], means[order]
 
 
 def batches(rows: Rows) -> Iterator[np.ndarray]:

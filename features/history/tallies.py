@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ratecraft.features.rows import Rows
+from ratecraft.features.rows import Rows, distinct
 
 NEIGHBOURS = 8  # of the user's ratings, on either side in time
+TIMED = {"moment", "period"}
 SIDES: tuple[Literal["left", "right"], ...] = "left", "right"
 
 
@@ -23,7 +24,7 @@ class Tally(NamedTuple):
 def kinds_for(train: Rows) -> tuple[str, ...]:
     """The kinds of kinship that these rows have."""
     found = {"user": True, "item": True, "group": train.n_groups > 1}
-    found["pair"] = not pd.Index(train.pair).is_unique
+    found["pair"] = len(distinct(train.pair)) < len(train)
     found["moment"] = found["period"] = train.time is not None
     return tuple(kind for kind in found if found[kind])
 
@@ -46,25 +47,24 @@ class Tallies:
         self.kinds, self.n_levels = kinds, known.n_levels
         self.usual = (np.bincount(known.level, minlength=known.n_levels) + 0.5).astype(np.float32)
         self.usual /= self.usual.sum()
-        self._times = np.unique([] if known.rows.time is None else known.rows.time)
+        self._times = np.sort([] if known.rows.time is None else known.rows.time)
         self._tables: dict[str, tuple[pd.Index, sparse.csr_array]] = {}
-        for kind in kinds:
-            keys = self._keys(kind, known.rows)
-            if kind == "period":
-                order = np.argsort(keys, kind="stable")
-                self._timeline = keys[order], known.level[order]
-            else:
-                codes, distinct = pd.factorize(keys)
-                cells = np.ones(len(codes), np.float32), (codes, known.level)
-                shape = len(distinct) + 1, known.n_levels  # the last line is for unknown keys
-                self._tables[kind] = pd.Index(distinct), sparse.csr_array(cells, shape)
+        if "period" in kinds:
+            keys = self._keys("period", known.rows)
+            order = np.argsort(keys, kind="stable")
+            self._timeline = keys[order], known.level[order]
+        for kind in set(kinds) - TIMED:
+            codes, keys = pd.factorize(self._keys(kind, known.rows))
+            cells = np.ones(len(codes), np.float32), (codes, known.level)
+            shape = len(keys) + 1, known.n_levels  # the last line is for unknown keys
+            self._tables[kind] = pd.Index(keys), sparse.csr_array(cells, shape)
 
     def of(self, rows: Rows) -> list[Tally]:
         found = []
         for kind in self.kinds:
             column, keys = pd.factorize(self._keys(kind, rows))
-            if kind == "period":
-                table = self._around(keys)
+            if kind in TIMED:
+                table = self._in_time(kind, keys)
             else:
                 known, counts = self._tables[kind]
                 table = counts[known.get_indexer(pd.Index(keys))].toarray()
@@ -76,18 +76,22 @@ class Tallies:
             return rows.ids(kind)[0]
         if kind in ("group", "pair"):
             within = rows.group if kind == "group" else rows.item
-        else:  # in the order of time: odd at a known time, and even between two
+        else:  # in the order of time, with a key for each known time and each gap between two
             time = np.full(len(rows), np.nan) if rows.time is None else rows.time
-            column, distinct = pd.factorize(time, use_na_sentinel=False)
-            within = np.add(*(self._times.searchsorted(distinct, s) for s in SIDES))[column]
+            times, column = np.unique(time, return_inverse=True)  # in order, so quickly found
+            within = np.add(*(self._times.searchsorted(times, s) for s in SIDES))[column]
         return rows.user.astype(np.int64) << 32 | within
 
-    def _around(self, keys: np.ndarray) -> np.ndarray:
+    def _in_time(self, kind: str, keys: np.ndarray) -> np.ndarray:
         timeline, level = self._timeline
-        middle = np.add(*(timeline.searchsorted(keys, side) for side in SIDES)) // 2
-        first, last = (timeline.searchsorted((keys >> 32) + step << 32) for step in (0, 1))
-        places = middle[:, None] + np.arange(-NEIGHBOURS, NEIGHBOURS)
-        own = (places >= first[:, None]) & (places < last[:, None])
-        cells = np.nonzero(own)[0] * self.n_levels + level[places[own]]
-        counts = np.bincount(cells, minlength=len(keys) * self.n_levels)
+        first, last = (timeline.searchsorted(keys, side) for side in SIDES)
+        if kind == "period":
+            middle = (first + last) // 2
+            own = [timeline.searchsorted((keys >> 32) + step << 32) for step in (0, 1)]
+            first, last = (np.clip(middle + step, *own) for step in (-NEIGHBOURS, NEIGHBOURS))
+        key = np.repeat(np.arange(len(keys)), last - first)
+        places = np.arange(len(key)) + (last - np.cumsum(last - first))[key]
+        counts = np.bincount(
+            key * self.n_levels + level[places], minlength=len(keys) * self.n_levels
+        )
         return counts.reshape(len(keys), self.n_levels).astype(np.float32)

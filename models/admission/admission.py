@@ -11,7 +11,7 @@ from scipy.stats import false_discovery_control
 
 from ratecraft.features.digest import digest
 from ratecraft.features.encoding.encoder import OWN_BLOCK, absence
-from ratecraft.features.rows import Block, Rows, Trait
+from ratecraft.features.rows import Block, Rows, Trait, distinct
 from ratecraft.models.admission.evidence import Residuals
 
 FALSE_SHARE = 0.1  # of the columns admitted from a table
@@ -63,7 +63,7 @@ def admit(rows: Rows, target: np.ndarray, wanted: Sequence[str] | None) -> Admis
     """Of the ``wanted`` tables. Users' own features are always admitted: they are a hypothesis."""
     rated = np.flatnonzero(~np.isnan(target))
     if (step := -(-len(rated) // MOST_ROWS)) > 1:
-        users = np.unique(rows.user[rated])[::step]
+        users = distinct(rows.user[rated])[::step]
         rated = rated[np.isin(rows.user[rated], users, kind="table")]
     parts = [rows[rated], target[rated], wanted]
     return _judged(_Case(digest(parts), parts))

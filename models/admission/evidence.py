@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import chdtrc, ndtr
 
-from ratecraft.features.rows import Block, Rows
+from ratecraft.features.rows import Block, Rows, distinct
 from ratecraft.features.tables import ID_ROLES
 
 SWEEPS = 6
@@ -107,7 +107,7 @@ class Residuals:
     def _step(self, block: Block, role: str) -> int:
         """One unit in so many is read."""
         entries = np.diff(block.matrix.indptr)
-        used = np.unique(block.index) if block.role == role else block.index
+        used = distinct(block.index) if block.role == role else block.index
         return int(entries[used].sum() // MOST_ENTRIES) + 1
 
     def _by_unit(self, block: Block, values: np.ndarray, role: str, step: int) -> sparse.csr_array:

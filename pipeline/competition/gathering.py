@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from ratecraft.features.rows import distinct
 from ratecraft.features.tables import ID_ROLES, TEXT, SideTable, is_text
 from ratecraft.pipeline.reading.columns import FEW_VALUES
 from ratecraft.pipeline.reading.ids import among, canonical, rated_before
@@ -162,7 +163,7 @@ def _together(column: pd.Series, codes: np.ndarray, count: int) -> pd.Series:
 
 def _lists(owners: np.ndarray, parts: np.ndarray, names: np.ndarray, count: int) -> pd.Series:
     """For each of ``count`` owners, a tuple of the ``names`` of its distinct ``parts``."""
-    both = np.unique(owners.astype(np.int64) << 32 | parts)
+    both = distinct(owners.astype(np.int64) << 32 | parts)
     ends, named = (
         np.searchsorted(both >> 32, np.arange(count + 1)),
         names[both & 0xFFFFFFFF].tolist(),

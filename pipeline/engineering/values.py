@@ -10,7 +10,7 @@ import pandas as pd
 from ratecraft.features.digest import digest
 from ratecraft.features.encoding.columns import Encoding
 from ratecraft.features.encoding.encoder import OWN_BLOCK, ROW_BLOCK, TableCode
-from ratecraft.features.rows import Block
+from ratecraft.features.rows import Block, distinct
 from ratecraft.features.tables import Ratings
 from ratecraft.pipeline.engineering.frames import Frames
 from ratecraft.pipeline.engineering.functions import Feature, typed
@@ -102,7 +102,7 @@ def _out_of_fold(
 ) -> pd.DataFrame:
     """Unrated rows learn from every rated row, and rated ones from those of other inner folds."""
     shown, unrated = np.flatnonzero(rated), np.flatnonzero(~rated)
-    count = min(INNER_FOLDS, len(np.unique(problem.rows.pair[shown])))
+    count = min(INNER_FOLDS, len(distinct(problem.rows.pair[shown])))
     inner = folds.make(problem.rows[shown], problem.rows[unrated], "random", count, seed=0)
     calls = [(shown[hidden], shown[~hidden]) for hidden in inner.hidden]
     parts = [

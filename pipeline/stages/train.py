@@ -103,10 +103,11 @@ def _gathered(member: Member, fits: dict[int | None, Fit], problem: Problem) -> 
     for fold, fit in folds.items():
         out_of_fold[problem.folds.scored == fold] = fit.held_out
     test = np.mean([fit.test for fit in fits.values() if fit.test is not None], axis=0)
+    clipped = np.clip(out_of_fold, *problem.scale)
     entry = Entry(
         member.name,
         "model",
-        np.clip(out_of_fold, *problem.scale),
+        out_of_fold if np.array_equal(clipped, out_of_fold, equal_nan=True) else clipped,
         np.clip(test, *problem.scale),
         {"kind": member.spec.kind, **member.settings},
         member.spec.tuned,

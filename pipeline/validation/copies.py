@@ -15,7 +15,7 @@ def copied_ratings(problem: Problem) -> np.ndarray:
     has nearly as large a share of them, or enough of them to validate on.
     """
     train, test = problem.train, problem.test
-    found, asked = np.full(len(test), np.nan), pd.Index(test.pair).isin(train.pair)
+    found, asked = np.full(len(test), np.nan), test.repeats(train)
     if not asked.any():
         return found
     known = pd.Series(problem.ratings, contents(train))

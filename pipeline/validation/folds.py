@@ -67,7 +67,7 @@ def make(train: Rows, test: Rows, scheme: str, count: int, seed: int) -> Folds:
         hidden = fold == np.arange(count)[:, None]
         return Folds("random", f"{count} random folds", hidden, *[fold.astype(np.int8)] * 2)
 
-    wanted = pd.Index(test.pair).isin(train.pair).sum() / max(len(test), 1)
+    wanted = test.repeats(train).sum() / max(len(test), 1)
     if wanted < FEWEST_REPEATED:
         return splitting(0)
     folds = splitting(1)

@@ -37,11 +37,13 @@ class KnownRatings:
     @classmethod
     def out_of_fold(cls, problem: Problem) -> "KnownRatings":
         """Per training row, from the ratings that its fold's models saw."""
-        train = problem.train
-        columns = np.zeros((4, len(train)))
+        count, kinds = len(problem.ratings), (np.int32, np.int32, np.float32, np.float32)
+        columns = [np.zeros(count, kind) for kind in kinds]
         for fold in range(len(problem.folds)):
-            scored = problem.folds.scored == fold
-            columns[:, scored] = list(vars(cls.counted(problem, fold).of(train[scored])).values())
+            scored = np.flatnonzero(problem.folds.scored == fold)
+            own = cls.counted(problem, fold).of(problem.train[scored])
+            for column, values in zip(columns, vars(own).values(), strict=True):
+                column[scored] = values
         return cls(*columns)
 
     def of(self, rows: Rows) -> "KnownRatings":
@@ -58,4 +60,4 @@ class KnownRatings:
     @property
     def segment(self) -> np.ndarray:
         """Each row's position in ``SEGMENTS``."""
-        return np.where(self.item_count == 0, 2, np.where(self.user_count == 0, 1, 0))
+        return np.where(self.item_count == 0, np.int8(2), self.user_count == 0)
