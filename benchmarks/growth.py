@@ -10,7 +10,6 @@ from benchmarks import measure, synthetic
 from benchmarks.bench import QUICK_USERS, Bench, Row
 from ratecraft.pipeline.commands import run
 from ratecraft.pipeline.report import rating
-from ratecraft.pipeline.saved import run as saved
 from ratecraft.pipeline.settings.options import Options, Stage
 
 FACTOR = 10
@@ -19,7 +18,7 @@ LAST_STEPS = {
     Stage.TRAIN: (run, "train"),
     Stage.BLEND: (run, "blend"),
     Stage.POSTPROCESS: (run, "postprocess"),
-    Stage.SUBMISSION: (saved, "save"),
+    Stage.SUBMISSION: (run, "submit"),
     Stage.REPORT: (rating, "write"),
 }
 

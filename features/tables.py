@@ -14,10 +14,13 @@ text     ``TEXT``, NaN for missing
 Columns that no model is given are kept as ``ignored``, as numbers or text, for users' own features.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 ID_ROLES = ("user", "item", "group")
 # What pandas 3 calls "str". Before that, "str" meant Python objects, and turned NaN into "nan".
@@ -26,6 +29,22 @@ TEXT = pd.StringDtype("pyarrow_numpy") if pd.__version__ < "3" else pd.StringDty
 
 def is_text(column: pd.Series) -> bool:
     return isinstance(column.dtype, pd.StringDtype)
+
+
+def keys_of(table: Mapping[str, pd.Index | pd.Series], rows: pd.DataFrame) -> list[np.ndarray]:
+    """For the table and for ``rows``, a number per row that is equal where their ids are.
+
+    Only the table's ids are hashed. Those of ``rows`` may be categorical, which is quicker.
+    """
+    keys = [np.zeros(1, np.int64)] * 2
+    for role, own in table.items():
+        pool = pc.unique(pa.array(own, pa.large_string()))
+        for side, ids in enumerate((own, rows[role])):
+            coded = ids.dtype == "category"
+            cells = pa.array(ids.cat.categories if coded else ids, pa.large_string())
+            found = np.array(pc.index_in(cells, value_set=pool).fill_null(len(pool)))
+            keys[side] = keys[side] * (len(pool) + 1) + found[ids.cat.codes if coded else ...]
+    return keys
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import ClassifierMixin, clone
-from sklearn.linear_model import Ridge
 
-from ratecraft.features.rows import Rows
+from ratecraft.features.rows import Rows, distinct
 from ratecraft.models.base import RatingModel, SettingError
 
 INNER_FOLDS = 10
@@ -39,7 +38,7 @@ class Regressor(RatingModel):
     def _fit(self, rows: Rows, target: np.ndarray) -> None:
         rated = ~np.isnan(target)
         rows, target = rows[rated], target[rated]
-        self.visits_ = np.unique(_visit(rows))
+        self.visits_ = distinct(_visit(rows))
         self.columns_ = fullest_columns(rows, min(MOST_SIDE_COLUMNS, MOST_CELLS // len(rows)))
         self.clock_ = None
         if rows.time is not None and np.isfinite(rows.time).any():
@@ -61,6 +60,8 @@ class Regressor(RatingModel):
         return self._ask(rows, learned | self._facts(rows))
 
     def _train(self, rows: Rows, numbers: dict[str, np.ndarray], target: np.ndarray) -> None:
+        from sklearn.linear_model import Ridge  # slow to load
+
         self.regressor_ = clone(Ridge() if self.regressor is None else self.regressor, safe=False)
         # Rounding undoes the standardising exactly, so that whole ratings stay whole.
         ratings = np.round(self.mean_ + self.spread_ * target, 9 - int(np.log10(self.spread_)))

@@ -11,6 +11,7 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError
 
 from ratecraft import inputs
+from ratecraft.features.tables import TEXT
 from ratecraft.inputs import PathLike, TableLike
 from ratecraft.pipeline.commands import predict, recommend
 from ratecraft.pipeline.commands import run as running
@@ -152,9 +153,9 @@ def run(
             layout = {"sep": form.separator, "header": 0 if form.header else None}
             submission = _read(path, [form.prediction], names=form.columns, **layout)
         board = pd.read_csv(out / "reports" / "leaderboard.csv")
-        folds = _with_numbers(out_of_fold.table(results))
+        folds = out_of_fold.table(results).to_pandas().astype({"user": TEXT, "item": TEXT})
         report = out / REPORT if asked.until is Stage.REPORT else None
-        return Run(saved.load(out), None, asked, board, folds, submission, report)
+        return Run(saved.load(out), None, asked, board, _with_numbers(folds), submission, report)
 
 
 def rank(

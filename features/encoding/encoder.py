@@ -12,7 +12,7 @@ from ratecraft.features.encoding import columns, traits
 from ratecraft.features.encoding.columns import DEFAULT, ColumnCode, Encoding
 from ratecraft.features.encoding.traits import Embed, TraitCode
 from ratecraft.features.rows import Block, Rows, Trait
-from ratecraft.features.tables import ID_ROLES, TEXT, Dataset, Ratings, SideTable
+from ratecraft.features.tables import ID_ROLES, TEXT, Dataset, Ratings, SideTable, keys_of
 
 ROW_BLOCK, OWN_BLOCK = "rows", "own features"
 
@@ -38,16 +38,20 @@ class TableCode:
     def encode(self, values: pd.DataFrame) -> sparse.csr_array:
         """A row per row of ``values``, and a last one for "not in the table"."""
         parts = [code.encode(values[code.source]) for code in self.codes]
-        matrix = sparse.hstack(parts, format="csc")
-        last = sparse.csc_array(np.ones((1, int(self.marks_absent)), np.float32))
-        return sparse.csr_array(sparse.block_diag([matrix, last], "csr", np.float32))
+        matrix = sparse.hstack(parts, format="csc").tocsr()
+        width, marks = matrix.shape[1], int(self.marks_absent)
+        matrix.resize(len(values), width + marks)
+        last = sparse.eye_array(1, width + marks, k=width, dtype=np.float32, format="csr")
+        return sparse.vstack([matrix, last], "csr", np.float32)
 
     def block(self, role: str, matrix: sparse.csr_array, index: np.ndarray) -> Block:
         described = [(*output, code.source) for code in self.codes for output in code.outputs()]
         if self.marks_absent:
             described.append((absence(self.name), "missing", absence(self.name)))
         names, kinds, sources = zip(*described, strict=True)
-        return Block(self.name, role, matrix, index.astype(np.int32), names, kinds, sources)
+        return Block(
+            self.name, role, matrix, index.astype(np.int32, copy=False), names, kinds, sources
+        )
 
 
 @dataclass(frozen=True)
@@ -93,10 +97,10 @@ class CountedTable:
 
 def _places(ids: dict[str, pd.Index], roles: pd.DataFrame) -> tuple[str, np.ndarray]:
     """A table's role, and its row for each of ``roles``: one past the last, where it has none."""
-    keys, table = list(ids), pd.MultiIndex.from_arrays(list(ids.values()))
-    index = table.get_indexer(pd.MultiIndex.from_frame(roles[keys]))
+    keys, (table, asked) = list(ids), keys_of(ids, roles)
+    index = pd.Index(table).get_indexer(asked).astype(np.int32)
     role = keys[0] if len(keys) == 1 else "pair" if "user" in keys else "item"
-    return role, np.where(index < 0, len(table), index)
+    return role, np.where(index < 0, np.int32(len(table)), index)
 
 
 def _merged(
@@ -154,12 +158,13 @@ class Encoder:
         return replace(self, tables=tables, counted=counted)
 
     def encode(self, ratings: Ratings, embed: Embed | None = None) -> Rows:
-        roles = ratings.roles
+        coded = {
+            role: pd.Categorical.from_codes(*ratings.roles[role].factorize()) for role in self.ids
+        }
+        roles = ratings.roles.assign(**coded)
         codes = {"group": np.zeros(len(roles), np.int32)}
         for role, known in self.ids.items():
-            distinct = pd.Categorical(roles[role])
-            found = known.get_indexer(distinct.categories)
-            codes[role] = np.where(found < 0, len(known), found).astype(np.int32)[distinct.codes]
+            codes[role] = _places({role: known}, roles)[1]
         blocks = [table.block(roles) for table in self.tables]
         if self.row_code.codes:
             matrix = self.row_code.encode(ratings.values)

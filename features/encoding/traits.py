@@ -57,7 +57,15 @@ class TraitCode:
         def trait(suffix: str, matrix: sparse.csr_array, kinds: tuple[str, ...]) -> Trait:
             name = f"{table}/{self.source}{suffix}"
             return Trait(
-                name, role, matrix, index.astype(np.int32), (), kinds, (), table, self.source
+                name,
+                role,
+                matrix,
+                index.astype(np.int32, copy=False),
+                (),
+                kinds,
+                (),
+                table,
+                self.source,
             )
 
         if self.kind == "meaning":

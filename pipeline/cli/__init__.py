@@ -45,6 +45,7 @@ def main() -> None:
             sys.stdout.flush()
             sys.stderr.flush()
         os._exit(status)
+    gc.freeze()  # or leaving would search all the libraries for garbage
     sys.exit(status)
 
 

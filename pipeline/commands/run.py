@@ -1,6 +1,7 @@
 """``ratecraft run``: features, train, blend, postprocess, submission, report."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 
@@ -22,6 +23,7 @@ from ratecraft.pipeline.stages.results import Results
 from ratecraft.pipeline.stages.submission import submit
 from ratecraft.pipeline.stages.train import members_of, train
 from ratecraft.pipeline.store import files, outputs
+from ratecraft.pipeline.store.aside import Aside
 from ratecraft.pipeline.store.cache import Cache
 from ratecraft.pipeline.store.outputs import REPORT
 from ratecraft.pipeline.terminal import say
@@ -40,7 +42,7 @@ def run(options: Options) -> Results | None:
         say(*leaderboard.progress(history, scored))
         return scored
 
-    with outputs.taking(out), threadpool_limits(1):
+    with outputs.taking(out), threadpool_limits(1), Aside(options.threads) as aside:
         features, history = prepare(options), History(out)
         export_folds(features, out)
         if until is Stage.FEATURES:
@@ -60,23 +62,23 @@ def run(options: Options) -> Results | None:
 
         finished = postprocess(features, models, blended)
         results = Results(features, models, blended, finished, failures)
-        cache.refresh(out / out_of_fold.PATH, results.key, lambda: out_of_fold.write(results, out))
-        submission = ""
+        key, submission = results.key, ""
+        aside.start(cache.refresh, out / out_of_fold.PATH, key, out_of_fold.write, results, out)
         if until is not Stage.POSTPROCESS:
             submission = submit(results, out)
-            cache.refresh(
-                out / saved.PATH, results.key, lambda: saved.save(results, options.seed, out)
+            aside.start(
+                cache.refresh, out / saved.PATH, key, saved.save, results, options.seed, out
             )
         scored = publish(results.entries, blended.weights, submission)
         if until is Stage.REPORT:
             invocation = Invocation.of(options)
-            key = digest(results.key, scored, history.runs, repr(invocation))
-            cache.refresh(out / REPORT, key, lambda: _report(results, history, scored, invocation))
+            key = digest(key, scored, history.runs, repr(invocation))
+            cache.refresh(out / REPORT, key, _report, results, history, scored, invocation, aside)
             say(f"Report: {out / REPORT}")
         return results
 
 
-def _report(results: Results, history: History, run: Run, invocation: Invocation) -> None:
+def _report(*arguments: Any) -> None:
     from ratecraft.pipeline.report import rating  # matplotlib is slow to load
 
-    rating.write(results, history, run, invocation)
+    rating.write(*arguments)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -56,8 +57,21 @@ class Competition:
 
     def as_typed(self, role: str, ids: pd.Index | pd.Series) -> pd.Index:
         """The ids as the user's files have them."""
-        typed = self.typed_ids.get(role, {})
-        return pd.Index([typed.get(each, each) for each in ids.tolist()], dtype=TEXT)
+        if typed := self.typed_ids.get(role):
+            return pd.Index([typed.get(each, each) for each in ids.tolist()], dtype=TEXT)
+        return pd.Index(ids, dtype=TEXT)
+
+    def without_rows(self) -> "Competition":
+        """For after encoding: the tables' columns and types, and the start of ``train_only``."""
+
+        def emptied(table: Any) -> Any:
+            frames = {k: v for k, v in vars(table).items() if isinstance(v, pd.DataFrame)}
+            return replace(table, **{name: frame.take([]) for name, frame in frames.items()})
+
+        train, test, *sides = map(emptied, (self.data.train, self.data.test, *self.data.sides))
+        data = replace(self.data, train=train, test=test, sides=tuple(sides))
+        start = self.train_only.take(np.arange(min(len(self.train_only), 200)))
+        return replace(self, data=data, train_only=start)
 
 
 def read_competition(source: Source, split: str | None, tell: Listener = dict) -> Competition:
@@ -85,8 +99,10 @@ def read_competition(source: Source, split: str | None, tell: Listener = dict) -
     lines += [f"  {remark}" for remark in remarks(rated.rating) if has_ratings]
     lines += notes.lacking(lacking, spec, test is not None) * has_ratings
 
-    typed = {role: train.distinct(getattr(roles, role))[1] for role in train_ids}
-    trained = {role: ids.canonical(cells).drop_duplicates() for role, cells in typed.items()}
+    trained = {
+        role: ids.distinct(train, getattr(roles, role))[1].drop_duplicates() for role in train_ids
+    }
+    coded = pd.DataFrame({role: ids.coded(train, getattr(roles, role)) for role in trained})
     known = {role: pd.concat([trained[role], test_ids[role]]).drop_duplicates() for role in trained}
     found = Found(
         [each for each in given.sides or () if each.file not in folder.ignored], files.reasons
@@ -108,7 +124,6 @@ def read_competition(source: Source, split: str | None, tell: Listener = dict) -
         cold = given.validation.scheme == "cold"
         check_test_ids(train, test, trained, test_ids, side_tables, roles, cold)
         answers = (files.test and files.test.answers) or test.name
-        coded = pd.DataFrame({role: ids.coded(train, getattr(roles, role)) for role in trained})
         lines += notes.testing(
             test,
             None if rated.test_ratings is None else answers,
@@ -143,7 +158,7 @@ def read_competition(source: Source, split: str | None, tell: Listener = dict) -
     if layout.labels and (key := folder.called(layout.labels[0])):
         used, labels = used | {key}, layout.labels[1](folder.file(key))
     for side, built in zip(joined, fair, strict=True):
-        lines += notes.side(side, built, [train_ids, test_ids])
+        lines += notes.side(side, built, [coded, test_ids])
     read = [train, test, *(table for side in joined for table in side.files), sample_table]
     lines += notes.submission(shape, sample_table, len(test_ids), given.metric)
     lines += notes.code_pages(filter(None, read), layout.code_page)

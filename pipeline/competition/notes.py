@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from ratecraft.features.tables import SideTable, is_text
+from ratecraft.features.tables import SideTable, is_text, keys_of
 from ratecraft.pipeline.competition.gathering import is_pairs
 from ratecraft.pipeline.competition.sides import ReadSide
 from ratecraft.pipeline.reading.folder import Folder
@@ -126,7 +126,8 @@ def side(read: ReadSide, used: SideTable, rows: list[pd.DataFrame]) -> list[str]
     ]
     if not spec.is_gathered:
         lines += _unreadable(read.kept, built.values)
-    found = sum(len(each[list(built.keys)].merge(built.ids)) for each in rows) / sum(map(len, rows))
+    keyed = (keys_of(dict(built.ids), each) for each in rows)
+    found = sum(pd.Index(theirs).isin(ours).sum() for ours, theirs in keyed) / sum(map(len, rows))
     if len(used.ids) < len(built.ids):
         dropped = len(built.ids) - len(used.ids)
         lines.append(

@@ -23,7 +23,7 @@ from ratecraft.pipeline.competition.source import Source, optional
 from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.reading.adjacency import as_pairs, listed_like
 from ratecraft.pipeline.reading.folder import Folder
-from ratecraft.pipeline.reading.ids import canonical, pair_up, rated_before, read_ids, spaced_like
+from ratecraft.pipeline.reading.ids import distinct, pair_up, rated_before, read_ids, spaced_like
 from ratecraft.pipeline.reading.matrix import melted
 from ratecraft.pipeline.reading.names import FILE_WORDS, ROLE_NAMES, likeliest
 from ratecraft.pipeline.reading.numbers import read_numbers
@@ -113,7 +113,7 @@ def read_ratings(source: Source, files: Files, tell: Listener = dict) -> RatingF
                 truth = ratings.held_out_ratings(test, roles.rating, spec, rating)
         test_ids = ratings.id_columns(ratings.require_rows(test, False), roles)
         for role in ("user", "item"):
-            seen = canonical(train.distinct(getattr(roles, role))[1])
+            seen = distinct(train, getattr(roles, role))[1]
             test_ids[role] = spaced_like(test_ids[role], seen)
         if spec.rated and asked.answers and asked.answers not in folder.ignored:
             with optional(asked.answers):

@@ -122,7 +122,7 @@ class History:
         """A run of format 1 joins the board of any later run on the same files and folds."""
         boards = {run.files_board: run.board for run in self._runs.values()}
         return [
-            run.model_copy(update={"board": boards.get(run.board, run.board)})
+            run.model_copy(update={"board": boards[run.board]}) if run.board in boards else run
             for run in self._runs.values()
         ]
 

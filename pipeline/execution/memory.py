@@ -1,5 +1,6 @@
 """Starting fewer fits at once when memory is short."""
 
+import ctypes
 import dataclasses
 import threading
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import psutil
+import pyarrow as pa
 
 from ratecraft.pipeline.terminal import say
 
@@ -25,6 +27,13 @@ LIMIT_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}
 
 def used() -> int:
     return psutil.Process().memory_info().rss
+
+
+def release() -> None:
+    """Hand freed memory back. Arrow and glibc would keep hundreds of megabytes for each thread."""
+    pa.default_memory_pool().release_unused()
+    with suppress(AttributeError, TypeError):  # another C library
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def available() -> int:
@@ -67,6 +76,7 @@ class Gate:
         try:
             yield
         finally:
+            release()
             with self.changed:
                 self.running -= 1
                 self.changed.notify_all()

@@ -8,7 +8,6 @@ from importlib.util import find_spec
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
-import joblib
 from rich import progress
 
 from ratecraft.features import jit
@@ -33,7 +32,7 @@ class Workers:
 
     @classmethod
     def of(cls, options: Options) -> "Workers":
-        return cls(Cache(options.out), options.jobs or joblib.cpu_count(), options.scheduler)
+        return cls(Cache(options.out), options.threads, options.scheduler)
 
     def run(self, tasks: Sequence[Task], data: Any) -> dict[str, Any]:
         """Each task's result, by its entry. ``data`` is what all of them read."""

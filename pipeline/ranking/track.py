@@ -61,7 +61,7 @@ def run(options: Options, top: int | None = None, relevant: float | None = None)
     options, out = replace(options, for_lists=True), options.out
     with outputs.taking(out), threadpool_limits(1):
         preset, workers = presets.load(options.preset), Workers.of(options)
-        competition = reading.competition_of(options, preset)
+        competition = reading.competition_of(options, preset, workers.cache)
         final, compared = rankers.of(preset, competition.rated, options.seed)
         catalogue = Catalogue.learn(competition.data)
         names = tables.Names.of(competition, catalogue)

@@ -32,10 +32,8 @@ def read(file: File, spec: FileSpec, preview: bool) -> Table:
         text = FENCE.sub(b"", text)
     separator = spec.separator or splitting.find_separator(text)
     raw, lines, strays = splitting.split(file.name, text, separator)
-    spaced = not text.isascii() or any(mark in text for mark in (b" ", b"\t", b'"'))
     del text
-    if spaced:
-        raw = pa.table([pc.utf8_trim(column, SPACES) for column in raw.columns], raw.column_names)
+    raw = pa.table(list(map(_trimmed, raw.columns)), raw.column_names)
     keep = _filled(raw.columns)
     head = np.flatnonzero(keep)[:HEAD_ROWS]
     if not len(head):
@@ -71,6 +69,13 @@ def read(file: File, spec: FileSpec, preview: bool) -> Table:
     faults = tuple(f"{file.name}, line {line}: a quote is not closed properly" for line in strays)
     form = has_header, separator, code_page
     return Table(file.name, cells, lines[keep], surplus[keep], spec, *form, faults=faults)
+
+
+def _trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """As signed numbers, the bytes of all spaces are 32 or less. Most columns have none."""
+    texts = (np.frombuffer(chunk.buffers()[2] or b"", np.int8) for chunk in column.chunks)
+    spaced = any(text.min(initial=127) <= 32 for text in texts)
+    return pc.utf8_trim(column, SPACES) if spaced else column
 
 
 def _rows(cells: pa.Table, at: np.ndarray) -> list[list[str]]:

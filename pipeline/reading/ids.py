@@ -9,9 +9,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ratecraft.features.tables import TEXT
+from ratecraft.features.tables import TEXT, keys_of
 from ratecraft.pipeline.errors import UserError
-from ratecraft.pipeline.reading.numbers import normalised
+from ratecraft.pipeline.reading.numbers import is_ascii, normalised
 from ratecraft.pipeline.reading.table import FEW, Table
 
 NO_ID = ["", "-", "?"]
@@ -38,10 +38,17 @@ def canonical(cells: pd.Series) -> pd.Series:
     return cells
 
 
+def distinct(table: Table, column: str) -> tuple[np.ndarray, pd.Series]:
+    """Like :meth:`Table.distinct`, with each cell as a canonical id."""
+    codes, typed = table.distinct(column)
+    if ("ids", column) not in table.found:
+        table.found["ids", column] = codes, canonical(typed)
+    return table.found["ids", column]
+
+
 def read_ids(table: Table, column: str) -> pd.Series:
     """A column of canonical ids, none of them empty."""
-    codes, typed = table.distinct(column)
-    ids = canonical(typed)
+    codes, ids = distinct(table, column)
     ids = spaced_like(ids, ids)
     table.reject(ids.isin(NO_ID).to_numpy()[codes], column, "is no id")
     if (rounded := is_rounded(ids)[codes]).sum() > FEW * len(table):
@@ -51,7 +58,7 @@ def read_ids(table: Table, column: str) -> pd.Series:
 
 def spaced_like(ids: pd.Series, known: pd.Series) -> pd.Series:
     """With the known spelling of those that differ from one only in no-break spaces."""
-    if not any(each.str.contains(_NO_BREAK).any() for each in (ids, known)):
+    if all(is_ascii(each) or not each.str.contains(_NO_BREAK).any() for each in (ids, known)):
         return ids
     known = known.drop_duplicates().sort_values(ascending=False)  # a plain space wins
     spelling = dict(zip(known.str.replace(_NO_BREAK, " ", regex=True), known, strict=True))
@@ -66,8 +73,7 @@ def is_rounded(ids: pd.Series) -> np.ndarray:
 
 def spellings(table: Table, column: str) -> dict[str, str]:
     """Canonical id to the id as first typed, where they differ."""
-    typed = table.distinct(column)[1]
-    ids = canonical(typed)
+    typed, ids = table.distinct(column)[1], distinct(table, column)[1]
     differs = (ids != typed) & ~ids.duplicated()
     return dict(zip(ids[differs], typed[differs], strict=True))
 
@@ -80,23 +86,14 @@ def among(ids: pd.Series, known: pd.Series) -> np.ndarray:
 
 def rated_before(asked: pd.DataFrame, trained: pd.DataFrame) -> np.ndarray:
     """Which of the ``asked`` rows have a user and item that also meet in ``trained``."""
-    ours, theirs = np.zeros(len(asked), np.int64), np.zeros(len(trained), np.int64)
-    for role in ("user", "item"):  # only the asked ids are ever hashed
-        pool = pc.unique(pa.array(asked[role], pa.large_string()))
-        for pairs, ids in ((ours, asked[role]), (theirs, trained[role])):
-            cells, at = (
-                (ids.cat.categories, ids.cat.codes) if ids.dtype == "category" else (ids, ...)
-            )
-            found = pc.index_in(pa.array(cells, pa.large_string()), value_set=pool)
-            pairs *= len(pool) + 1
-            pairs += np.array(found.fill_null(len(pool)))[at]
+    ours, theirs = keys_of({role: asked[role] for role in ("user", "item")}, trained)
     return pd.Index(ours).isin(theirs[pd.Index(theirs).isin(ours)])
 
 
 def coded(table: Table, column: str) -> pd.Categorical:
     """Canonical ids, for comparing many rows at the cost of their distinct cells."""
-    codes, typed = table.distinct(column)
-    return pd.Categorical(canonical(typed)).take(codes)
+    codes, ids = distinct(table, column)
+    return pd.Categorical.from_codes(*spaced_like(ids, ids).factorize()).take(codes)
 
 
 def pair_up(ours: pd.DataFrame, theirs: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:

@@ -23,10 +23,15 @@ def is_missing(cells: pd.Series) -> np.ndarray:
     return cells.str.lower().isin(MISSING).to_numpy()
 
 
+def is_ascii(cells: pd.Series) -> bool:
+    return pc.all(pc.string_is_ascii(pa.array(cells, pa.large_string())), min_count=0).as_py()
+
+
 def normalised(cells: pd.Series, form: Literal["NFC", "NFKC"]) -> pd.Series:
     """By Python's rules: before version 26, pyarrow's ``utf8_normalize`` does not compose."""
     cells = cells.astype(TEXT).reset_index(drop=True)
-    if (wide := cells.str.contains(r"[^\x00-\x7f]", na=False)).any():
+    if not is_ascii(cells):
+        wide = cells.str.contains(r"[^\x00-\x7f]", na=False)
         cells[wide] = cells[wide].map(lambda cell: unicodedata.normalize(form, cell))
     return cells
 

@@ -1,13 +1,10 @@
 """Delimited text to cells. Arrow splits it; it forgives stray quotes, so they are checked here."""
 
-import io
 import re
 from collections import defaultdict
-from itertools import islice
 from statistics import mode
 from typing import NamedTuple
 
-import clevercsv
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -38,6 +35,10 @@ def find_separator(text: bytes) -> str:
     candidates = sorted(set(marks) - {"::"})
     if "::" in marks[-2:]:
         return "::"
+    if len(candidates) == 1 and candidates != [" "]:
+        return candidates[0]
+    import clevercsv  # slow to load
+
     dialect = clevercsv.Detector().detect("\n".join(lines), delimiters=candidates)
     return (dialect and dialect.delimiter) or ","
 
@@ -109,10 +110,10 @@ def _parse(name: str, text: bytes, separator: str, **quoting: object) -> Rows:
             limit = limits.LINE_BYTES // 2**20
             raise UserError(f"{name} has a line over {limit} MB, the limit.") from error
 
-    first_lines = islice(io.BytesIO(text), 4 * SAMPLE_LINES)
-    usual = (
-        mode(re.sub(rb'"[^"]*"', b"", line).count(separator.encode()) for line in first_lines) + 1
-    )
+    spread = range(0, len(text), len(text) // 101 + 1)  # the first lines may be unlike the rest
+    starts = sorted({0, *(text.index(b"\n", at) + 1 for at in spread)} - {len(text)})
+    some = (re.sub(rb'"[^"]*"', b"", text[at : text.index(b"\n", at)]) for at in starts)
+    usual = mode(line.count(separator.encode()) for line in some) + 1
     cells = read(text, min(usual, limits.COLUMNS))
     if aside:
         parts = [cells]

@@ -76,14 +76,15 @@ class Table:
 
     def distinct(self, column: str) -> tuple[np.ndarray, pd.Series]:
         """Each row's position among the column's distinct cells, and those cells."""
-        if column not in self._distinct:
+        if column not in self.found:
             encoded = self.column(column).dictionary_encode().combine_chunks()
             cells = pd.Series(encoded.dictionary, dtype=TEXT)
-            self._distinct[column] = encoded.indices.to_numpy(), cells
-        return self._distinct[column]
+            self.found[column] = encoded.indices.to_numpy(), cells
+        return self.found[column]
 
     @cached_property
-    def _distinct(self) -> dict[str, tuple[np.ndarray, pd.Series]]:
+    def found(self) -> dict[object, tuple[np.ndarray, pd.Series]]:
+        """Columns as codes and cells, kept to save time."""
         return {}
 
     def without(self, rows: np.ndarray, what: str) -> "Table":

@@ -19,7 +19,7 @@ def to_utf8(
     """The text as UTF-8 with plain line ends, and which of ``code_pages`` it was taken for."""
     content = content.removesuffix(b"\x1a")
     encoding = stated or chardet.detect(
-        PLAIN_WORDS.sub(b" ", content),
+        PLAIN_WORDS.sub(b" ", content[:4096] if content.isascii() else content),
         max_bytes=len(content) + 1,  # by default only the start is checked
         include_encodings=(*UNICODE, *code_pages),
         no_match_encoding=code_pages[0],

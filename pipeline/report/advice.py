@@ -154,7 +154,7 @@ class Adviser:
         numeric = [
             name
             for name in table.columns
-            if np.isfinite(parse_numbers(pd.Series(table.column(name)[:200], dtype=TEXT))[0]).any()
+            if np.isfinite(parse_numbers(pd.Series(table.column(name), dtype=TEXT))[0]).any()
         ]
         sizeable = [
             (heading, segment)

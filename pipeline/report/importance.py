@@ -54,11 +54,15 @@ def importance(results: Results) -> Importance | None:
     matrix, order = matrix[held], rng.permutation(held.sum())
     _, users, counts = np.unique(rows.user[held], return_inverse=True, return_counts=True)
 
+    usual = trees.predict(matrix, num_threads=1)
+
     def losses(shuffled: list[int]) -> np.ndarray:
-        mixed = matrix.copy()
-        mixed[:, shuffled] = matrix[:, shuffled][order]
-        predictions = start[held] + trees.predict(mixed, num_threads=1)
-        return np.bincount(users, RMSE.loss(predictions, ratings[held]))
+        cells, corrections = matrix[:, shuffled], usual.copy()
+        if len(changed := np.flatnonzero((cells != cells[order]).any(axis=1))):
+            mixed = matrix[changed]
+            mixed[:, shuffled] = cells[order[changed]]
+            corrections[changed] = trees.predict(mixed, num_threads=1)
+        return np.bincount(users, RMSE.loss(start[held] + corrections, ratings[held]))
 
     def gain(*names: str) -> paired.Estimate:
         shuffled = [column for name in names for column in sources[name]]

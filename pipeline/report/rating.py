@@ -17,6 +17,7 @@ from ratecraft.pipeline.report.importance import importance
 from ratecraft.pipeline.report.invocation import Invocation
 from ratecraft.pipeline.report.segments import Segments
 from ratecraft.pipeline.stages.results import Results
+from ratecraft.pipeline.store.aside import Aside
 from ratecraft.pipeline.validation.folds import new_share
 
 MOST_OTHER_RUNS = 10
@@ -29,7 +30,10 @@ STEPS = {
 }
 
 
-def write(results: Results, history: History, run: Run, invocation: Invocation) -> None:
+def write(
+    results: Results, history: History, run: Run, invocation: Invocation, aside: Aside
+) -> None:
+    worth = aside.start(importance, results)
     diagnostics, weights, out = Diagnostics(results), results.blended.weights, invocation.out
     segments, standings = Segments(results, diagnostics.chosen), leaderboard.rank(history, [run])
     kinds, shown = segments.kinds(), [each for each in standings if not each.is_folded]
@@ -75,7 +79,7 @@ def write(results: Results, history: History, run: Run, invocation: Invocation) 
         sampled=len(diagnostics.chosen),
         steps=_steps(results, history, run, diagnostics),
         effects=effects.effects(results.features),
-        importance=importance(results),
+        importance=worth.result(),
         decimals=max(2 - math.floor(math.log10(np.ptp(results.problem.scale) / 2 or 1)), 0),
         problem=results.problem,
         data=_data(results),

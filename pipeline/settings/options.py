@@ -35,3 +35,9 @@ class Options:
     metric: str | None = None  # in place of competition.toml's
     settings: str | None = None
     for_lists: bool = False  # as in the ranking track
+
+    @property
+    def threads(self) -> int:
+        import joblib  # slow to load, for the help
+
+        return self.jobs or joblib.cpu_count()

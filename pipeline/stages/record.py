@@ -18,7 +18,7 @@ from ratecraft.pipeline.evaluation.history import History, Run, Score
 from ratecraft.pipeline.evaluation.metrics import RMSE
 from ratecraft.pipeline.settings.options import Options
 from ratecraft.pipeline.settings.preset import Preset
-from ratecraft.pipeline.stages.features import Features, checksum
+from ratecraft.pipeline.stages.features import Features
 from ratecraft.pipeline.store import code
 from ratecraft.pipeline.validation.copies import copied_ratings
 from ratecraft.pipeline.validation.known_ratings import KnownRatings
@@ -68,7 +68,6 @@ def record(
             errors=history.store(np.bincount(users, losses)[counts > 0].astype(np.float32)),
         )
 
-    data = checksum(competition)
     # The default goes unnamed, so that runs recorded without a metric stay on its board.
     scoring = folds.hidden, folds.scored, *([] if metric is RMSE else [metric.name])
     run = Run(
@@ -80,13 +79,13 @@ def record(
         source=str(options.data or ""),
         split=options.split or features.preset.record.split,
         description=competition.description_text,
-        checksum=data,
+        checksum=features.checksum,
         synthetic=competition.synthetic,
         noise_floor=competition.noise_floor or math.nan,
         published_scores=competition.published_scores if metric is RMSE else {},
         validation=folds.summary,
         board=digest(train.user, train.item, problem.ratings, *scoring),
-        files_board=digest(data, *scoring),
+        files_board=digest(features.checksum, *scoring),
         inputs=_inputs(problem),
         settings=_settings(features.preset),
         submission=submission,

@@ -1,6 +1,6 @@
 """What the stages of a run have produced: the input of the submission, saved run and report."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 
 from ratecraft.features.digest import digest
@@ -34,7 +34,8 @@ class Results:
     def key(self) -> str:
         """A digest of all of it."""
         members = [model.member.key for model in self.models]
-        return digest(self.features, self.entries, members, self.failures, code.product())
+        features = [getattr(self.features, field.name) for field in fields(Features)]
+        return digest(features, self.entries, members, self.failures, code.product())
 
     def entry(self, name: str) -> Entry:
         return next(entry for entry in self.entries if entry.name == name)

@@ -7,15 +7,19 @@ from typing import Any, TypeVar
 
 from ratecraft.features.digest import digest
 from ratecraft.pipeline.store import archive, files
+from ratecraft.pipeline.store.aside import Aside
 
 T = TypeVar("T")
 
 
 class Cache:
-    """Entries are named like ``fits/mf-KEY``. A damaged entry counts as absent."""
+    """Entries are named like ``fits/mf-KEY``. A damaged entry counts as absent.
 
-    def __init__(self, out: Path) -> None:
-        self.folder = out / "build"
+    With ``aside``, entries are written there.
+    """
+
+    def __init__(self, out: Path, aside: Aside | None = None) -> None:
+        self.folder, self.aside = out / "build", aside
 
     def path(self, name: str) -> Path:
         return self.folder / f"{name}.pack"
@@ -26,8 +30,11 @@ class Cache:
         return None
 
     def put(self, name: str, value: Any) -> None:
-        with files.replacing(self.path(name)) as file:
-            archive.dump(value, file)
+        def write() -> None:
+            with files.replacing(self.path(name)) as file:
+                archive.dump(value, file)
+
+        self.aside.start(write) if self.aside else write()
 
     def fetch(self, name: str, kind: type[T], compute: Callable[[], T]) -> T:
         value = self.get(name, kind)
@@ -36,11 +43,11 @@ class Cache:
             self.put(name, value)
         return value
 
-    def refresh(self, output: Path, key: str, write: Callable[[], object]) -> None:
+    def refresh(self, output: Path, key: str, write: Callable[..., object], *given: Any) -> None:
         """Write an output file, unless it is still as it was written under the same key."""
         name = f"outputs/{output.name}"
         if self.get(name) != digest(key, stamp([output])):
-            write()
+            write(*given)
             self.put(name, digest(key, stamp([output])))
 
 

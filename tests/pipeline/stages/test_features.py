@@ -3,9 +3,15 @@ import pytest
 
 from ratecraft.features.digest import digest
 from ratecraft.pipeline.datasets import loading
+from ratecraft.pipeline.settings import preset
 from ratecraft.pipeline.settings.options import Options, Stage
 from ratecraft.pipeline.stages import features
+from ratecraft.pipeline.store.cache import Cache
 from tests.pipeline.contest import RIDGE, command, run, write_data
+
+
+def read(options):
+    return features.competition_of(options, preset.load("fast"), Cache(options.out))
 
 
 @pytest.mark.parametrize("tested", [True, False])
@@ -16,9 +22,9 @@ def test_unchanged_files_are_not_read_again_and_give_the_same(tmp_path, monkeypa
     pd.DataFrame(items).assign(since="2020-01-31").to_csv(data / "items.csv", index=False)
     if not tested:
         (data / "test.csv").unlink()
-    first = features.read(options, False)
+    first = read(options)
     monkeypatch.setattr(loading, "load", None)
-    again = features.read(options, False)
+    again = read(options)
     assert digest(again) == digest(first)
     assert len(again.data.train.values) == len(first.data.train)
 
@@ -29,7 +35,7 @@ def test_a_change_to_a_file_outside_the_folder_is_seen(tmp_path):
     (data / "competition.toml").write_text('test = "../asked.csv"')
     for count in (1, 2):
         (tmp_path / "asked.csv").write_text("user,item\n" + "1,1\n" * count)
-        assert len(features.read(options, False).data.test) == count
+        assert len(read(options).data.test) == count
 
 
 def test_the_exported_folds_have_the_ids_as_typed(tmp_path):
