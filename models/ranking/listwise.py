@@ -12,7 +12,7 @@ from ratecraft.models.second_stage._network import adamw
 WIDE, NARROW = 64, 32
 RATE, DECAY, WARM_UP = 0.004, 0.3, 0.1
 KNEE = 0.1  # of a feature's mean size: above it, the feature is taken as a logarithm
-ALREADY_TAME = ("item", "user", "unusual")
+ALREADY_TAME = ("item", "user", "unusual", "factors")
 WIDEST = np.float32(6)  # in standard deviations
 
 

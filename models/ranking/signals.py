@@ -9,6 +9,7 @@ from scipy import sparse
 from ratecraft.features.history.feedback import Feedback
 from ratecraft.models.ranking._matrices import Top, filled, largest, one_hot
 from ratecraft.models.ranking.base import favourites
+from ratecraft.models.ranking.factors import Factors
 from ratecraft.models.ranking.graph import Features, Graph
 from ratecraft.models.ranking.histories import Histories
 from ratecraft.models.ranking.profiles import RECENT_SHARES, Listed, Profiles
@@ -30,6 +31,7 @@ class Signals:
     graph: Graph
     profiles: Profiles
     regressions: Regressions | None
+    factors: tuple[Factors, ...]
     sessions: tuple[Sessions, ...]
     listed: tuple[Listed, ...]
     favourites: np.ndarray
@@ -45,7 +47,7 @@ class Signals:
         rng: np.random.Generator,
         session_fits: int = 1,
     ) -> "Signals":
-        """Only ``dense`` feedback gets regressions."""
+        """Only ``dense`` feedback gets regressions and factors."""
         everyone, days = Histories.of(feedback), feedback.rows.time
         graph = Graph.learn(everyone, rank, rng)
         recent = np.zeros(feedback.rows.n_items, np.float32)
@@ -60,6 +62,7 @@ class Signals:
             regressions=Regressions.learn(everyone, graph.axes)
             if dense and graph.axes.size
             else None,
+            factors=Factors.learn(feedback, rng) if dense and rank else (),
             sessions=Sessions.several(everyone, rng, session_fits) if in_sessions else (),
             listed=tuple(Listed.learn(table, feedback) for table in feedback.pair_facts),
             favourites=favourites(feedback),
@@ -96,6 +99,8 @@ class Signals:
         found |= {f"listed {n}": table.describe(own, items) for n, table in enumerate(self.listed)}
         if self.sessions:
             found["sessions"] = np.mean([each.describe(own, items) for each in self.sessions], 0)
+        if self.factors:
+            found["factors"] = np.stack([each.scores(own, items) for each in self.factors], 1)
         if self.regressions:
             found["regressions"] = self.regressions.describe(own, items)
         return found

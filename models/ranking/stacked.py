@@ -98,7 +98,7 @@ class Stacked(Ranker):
 
     Each has folds of its own. A fold learns the :class:`Signals` without its pairs, and a candidate
     is a hit if the fold holds a like for it. Folds are used until ``lists`` shortlists have been
-    drawn. A ``rank`` of 0 leaves out the singular vectors, EASE and the session model.
+    drawn. A ``rank`` of 0 leaves out the singular vectors, EASE, factors and sessions.
     """
 
     candidates: Count = 200

@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import sparse
 
 from ratecraft.models.ranking import graph, regressions
 from ratecraft.models.ranking._matrices import largest
+from ratecraft.models.ranking.factors import Factors
 from ratecraft.models.ranking.graph import Graph
 from ratecraft.models.ranking.histories import Histories
 from ratecraft.models.ranking.regressions import Regressions
@@ -60,6 +63,13 @@ def test_every_item_is_regressed_within_a_block_of_related_items(planted, monkey
     source, target = Regressions.learn(everyone, axes).weights[0].nonzero()
     assert set(target) == set(range(80))
     assert (source % 4 == target % 4).mean() > 0.6  # a quarter by chance
+
+
+def test_a_new_users_factors_come_from_their_items(planted):
+    users, items = np.arange(40), np.tile(np.arange(80, dtype=np.int32), (40, 1))
+    new = replace(Histories.of(planted)[users], users=np.full(40, 200))
+    for factors in Factors.learn(planted, np.random.default_rng(0)):
+        assert (factors.scores(new, items).argmax(axis=1) % 4 == users % 4).mean() > 0.9
 
 
 def test_candidates_reach_the_rarest_items_of_a_wide_catalogue(feedback_of):
