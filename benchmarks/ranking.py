@@ -119,7 +119,7 @@ def catalogue(bench: Bench) -> Iterator[Row]:
     users, items = (200, 2_000) if bench.quick else (10_000, 100_000)
     with bench.scratch() as folder:
         data = write_wide(folder / "data", users, items)
-        options = "--out", folder / "out", "--preset", *bench.presets("ranking")
+        options = "--out", folder / "out", "--preset", *bench.presets("fast")
         cost = measure.command(measure.RATECRAFT, "rank", data, *options, "--jobs", bench.jobs)
     yield {"data": "synthetic", "users": users, "items": items} | cost._asdict()
 

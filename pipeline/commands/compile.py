@@ -7,7 +7,6 @@ from ratecraft.pipeline.commands.run import run
 from ratecraft.pipeline.datasets import demo
 from ratecraft.pipeline.ranking import track
 from ratecraft.pipeline.settings.options import Options
-from ratecraft.pipeline.settings.preset import FOR_RANKING
 from ratecraft.pipeline.store import files
 from ratecraft.pipeline.terminal import console
 
@@ -23,6 +22,6 @@ def compile_loops() -> None:
         try:
             out = Path(scratch, "out")
             run(Options(data, out, "default"))
-            track.run(Options(data, out, FOR_RANKING))  # other widths of factors, and other loops
+            track.run(Options(data, out, "fast"))  # other widths of factors, and other loops
         finally:
             console.quiet = False

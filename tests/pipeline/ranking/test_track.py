@@ -11,7 +11,7 @@ from ratecraft.pipeline.settings.options import Options
 
 PRESET = """
 extends = "ranking"
-models = { bayesian_fm = false, network = false, mf = {} }
+models = { fm = false, gaussian = false, bayesian_fm = false, lightgbm = false, network = false }
 rankers.final.lists = 200
 """
 
