@@ -64,10 +64,6 @@ class PairwiseSVD(FactorRanker):
                 raise SettingError(f"step = {self.step} makes the fit diverge; lower it")
             part[:] = trained
 
-    def preference(self, user: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        """The paper's output, ``2σ − 1``: from −1 to 1, positive if ``first`` should lead."""
-        return np.tanh(self.terms(user, first, second).sum(axis=1) / 2)
-
     def terms(self, user: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """The difference of two scores, term by term: each factor's product, then the bias."""
         return self.users_[user] * (self.items_[first] - self.items_[second])

@@ -43,12 +43,11 @@ def test_held_out_likes_are_not_set_against_items_rated_elsewhere(planted):
     assert not planted.matrix()[pairs[:, 0], pairs[:, 2]].any()
 
 
-def test_the_output_runs_from_minus_one_to_one(planted):
+def test_the_terms_add_up_to_the_gap_between_two_scores(planted):
     model = PairwiseSVD().fit(planted)
     user, first, second = np.arange(40), np.arange(40), np.arange(40) + 1
     gap = model.predict(user, first) - model.predict(user, second)
-    expected = 2 / (1 + np.exp(-gap)) - 1
-    np.testing.assert_allclose(model.preference(user, first, second), expected, atol=1e-5)
+    np.testing.assert_allclose(model.terms(user, first, second).sum(axis=1), gap, atol=1e-5)
 
 
 def test_a_diverging_step_is_named(planted):
