@@ -170,11 +170,11 @@ def rank(
     """Recommend ``top`` items to every user, and order the test pairs. The rest is as in run."""
     given = _checked(_RankKeywords, data=data, top=top, relevant=relevant, **options)
     with _asked(given, train, test, sides) as asked:
-        scores, submission = track.run(asked, given.top, given.relevant)
+        scores, lists, submission = track.run(asked, given.top, given.relevant)
         ranker, folder = saved_ranker.load(asked.out), asked.out / "submissions"
         if submission is not None:
             submission = _with_numbers(submission.iloc[:, :1].copy()).join(submission.iloc[:, 1])
-        lists, report = _read(folder / "recommendations.csv"), asked.out / REPORT
+        lists, report = _with_numbers(lists), asked.out / REPORT
         ordering = _read(folder / "ordering.csv") if ranker.schema.train.rated else None
         scores = scores.reset_index()
         return Ranking(None, ranker, asked, scores, lists, submission, ordering, report)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ratecraft.pipeline.competition.new_rows import read_history
 from ratecraft.pipeline.errors import UserError
-from ratecraft.pipeline.ranking import saved
+from ratecraft.pipeline.ranking import saved, tables
 from ratecraft.pipeline.terminal import printable
 
 
@@ -15,7 +15,7 @@ def recommend(users: Sequence[str], history: Path | None, top: int | None, out: 
     found = served(saved.load(out), users, history, top)
     for line in remarks(found):
         print(printable(line), file=sys.stderr)
-    text = found.lists.to_csv(index=False, lineterminator="\n")
+    text = tables.to_csv(found.lists).decode()
     print(printable(text) if sys.stdout.isatty() else text, end="")
 
 

@@ -22,10 +22,8 @@ class Names:
 
     @classmethod
     def of(cls, competition: Competition, catalogue: Catalogue) -> "Names":
-        titles = pd.Series(
-            [competition.titles.get(item, "") for item in catalogue.items], dtype=TEXT
-        )
-        shown = pd.Index(wording.as_text(titles)) if competition.titles else None
+        titles = [competition.titles.get(item, "") for item in catalogue.items]
+        shown = pd.Index(titles, dtype=TEXT) if competition.titles else None
         return cls(competition.as_typed("item", catalogue.items), shown)
 
     def table(self, items: np.ndarray, scores: np.ndarray, users: pd.Index | None) -> pd.DataFrame:
@@ -42,8 +40,8 @@ class Names:
 
 def lists(
     competition: Competition, catalogue: Catalogue, names: Names, ranked: Ranked, top: int
-) -> tuple[dict[str, bytes], pd.DataFrame | None]:
-    """The files of lists by name, and the list submission, unless item ids have spaces.
+) -> tuple[dict[str, bytes], pd.DataFrame, pd.DataFrame | None]:
+    """The files by name, the recommendations, and the list submission unless item ids have spaces.
 
     Users who are met only where they are asked for come last, and get the list for new users.
     """
@@ -54,17 +52,17 @@ def lists(
     users = catalogue.users.append(asked.append(wanted.users).difference(catalogue.users))
     codes = np.arange(len(users)).clip(0, len(catalogue.users))
     items, scores = ranked.items[:, :top], ranked.scores[:, :top]
-    typed = competition.as_typed("user", users)
+    table = names.table(items[codes], scores[codes], competition.as_typed("user", users))
     files = {
-        "recommendations": to_csv(names.table(items[codes], scores[codes], typed)),
+        "recommendations": to_csv(table),
         "recommendations.new_user": to_csv(names.table(items[-1:], scores[-1:], None)),
     }
     if names.items.str.contains(r"\s").any():
-        return files, None
+        return files, table, None
     cells = np.append(names.items.to_numpy(object), "")
     rows = cells[items[catalogue.users.get_indexer(wanted.users)]].tolist()
     submission = wanted.table([" ".join(row).rstrip() for row in rows])
-    return files | {"list_submission": wanted.render(submission)}, submission
+    return files | {"list_submission": wanted.render(submission)}, table, submission
 
 
 def ordering(competition: Competition, scores: np.ndarray) -> pd.DataFrame:
@@ -74,6 +72,8 @@ def ordering(competition: Competition, scores: np.ndarray) -> pd.DataFrame:
 
 
 def to_csv(table: pd.DataFrame) -> bytes:
+    if "title" in table:
+        table = table.assign(title=wording.as_text(table["title"]))
     return table.to_csv(index=False, lineterminator="\n").encode()
 
 

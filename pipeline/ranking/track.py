@@ -37,6 +37,7 @@ TEST_FILE = "the test file"
 
 class Result(NamedTuple):
     scores: pd.DataFrame
+    recommendations: pd.DataFrame
     submission: pd.DataFrame | None
 
 
@@ -106,7 +107,7 @@ def run(options: Options, top: int | None = None, relevant: float | None = None)
         if task.threshold is not None:
             scores["relevant"] = f"{task.threshold:g} or more"
         scores["scored_on"] = TEST_FILE if task.kept is None else f"held-out training {kind}"
-        lists, submission = tables.lists(competition, catalogue, names, fitted.lists, top)
+        lists, table, submission = tables.lists(competition, catalogue, names, fitted.lists, top)
         if task.for_test is not None:
             lists["ordering"] = tables.to_csv(tables.ordering(competition, task.for_test))
         contents = {out / "submissions" / f"{name}.csv": text for name, text in lists.items()}
@@ -119,7 +120,7 @@ def run(options: Options, top: int | None = None, relevant: float | None = None)
         saved.save(ranker, out)
         report.write(out, competition.name, competition.synthetic)
     _summarise(competition, scores, top, out, set(lists))
-    return Result(scores, submission)
+    return Result(scores, table, submission)
 
 
 def _with_ratings(
