@@ -3,6 +3,7 @@
 import os
 import textwrap
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import tomli_w
 
 from ratecraft.pipeline.competition.competition import read_competition
 from ratecraft.pipeline.competition.source import open_path
+from ratecraft.pipeline.competition.strengths import ONES
 from ratecraft.pipeline.datasets.loading import recognised
 from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.reading.folder import Folder
@@ -41,9 +43,13 @@ def write_description(source: Path, split: str | None = None, to: Path | None = 
         found.update(opened.description)
         read_competition(opened, split, found.update)
     except UserError as error:
+        stop = error  # a setting may be the remedy, so the file is needed all the more
+        with suppress(UserError):
+            heard = dict(opened.description)
+            if not read_competition(replace(opened, for_lists=True), split, heard.update).rated:
+                found, stop = heard | {"scale": None}, None
         if found["train"] is None and not isinstance(error, OpenChoice):
             raise
-        stop = error  # a setting may be the remedy, so the file is needed all the more
     data = os.path.relpath(Path(folder.name).resolve(), to.parent.resolve())
     description = opened.description.but(**found | {"data": Path(data).as_posix()})
     text, settings = PREAMBLE, tomli_w.dumps(_settings(description, folder))
@@ -65,7 +71,9 @@ def _settings(description: Description, folder: Folder) -> dict[str, Any]:
     """The settings worth editing, without what the files themselves will say again."""
     settings = description.model_dump(exclude_defaults=True)
     settings["validation"] = description.validation.model_dump(exclude_none=True)
-    settings.setdefault("roles", {})
+    if settings.setdefault("roles", {}).get("rating") == ONES:
+        del settings["roles"]["rating"]
+        settings["train"]["columns"].remove(ONES)
     if settings.get("test") is False:
         del settings["test"]
     with suppress(UserError):  # the fault is already named at the top

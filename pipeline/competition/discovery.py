@@ -78,7 +78,7 @@ def find_files(source: Source, split: str | None, tell: Listener) -> Files:
         sample = None if lists.sample else sample
     if trained.head and adjacency.REMARK in trained.head.remarks:
         train = train.but(adjacency=True)
-        tables = [each.as_adjacency() if each.called("test") else each for each in tables]
+        tables = [t.as_adjacency() if t.called("test", "validation") else t for t in tables]
 
     wants_sample = given.submission.columns is None or source.layout.follows_sample
     shown = Facts(folder, sample, given.roles, trained) if sample and sample.file else None
@@ -87,11 +87,8 @@ def find_files(source: Source, split: str | None, tell: Listener) -> Files:
     tell(train=train, submission=given.submission.but(sample=sample if shown else None))
 
     asked = Facts(folder, test, given.roles, trained) if test and test.file else None
-    if (
-        test is not False
-        and not asked
-        and (asked := rules.asked_file(trained, shown, free(tables)))
-    ):
+    pool = [each for each in free(tables) if not (lists.names and each.called("validation"))]
+    if test is not False and not asked and (asked := rules.asked_file(trained, shown, pool)):
         test = (test or Asked()).but(file=asked.name)
     if test and asked and asked.name != train.file:
         answers = test.answers or rules.answers_file(
@@ -110,7 +107,8 @@ def find_files(source: Source, split: str | None, tell: Listener) -> Files:
     ):
         sample = FileSpec(file=shown.name)
 
-    if asked and not (given.train and given.train.file) and not (split or train.ratings):
+    settled = (given.train and given.train.file) or split or train.ratings
+    if (asked or lists.names) and not settled:
         more = [each.name for each in free(tables) if rules.is_more_ratings(each, trained, asked)]
         train = train.but(file=FILE_JOIN.join([train.file, *more]))
     if shown and not asked:

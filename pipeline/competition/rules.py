@@ -302,18 +302,20 @@ def answers_file(train: Facts, test: Facts, tables: list[Facts], in_own_file: bo
     return min(found, key=lambda table: len(table.whole)).name if found else None
 
 
-def is_more_ratings(table: Facts, train: Facts, test: Facts) -> bool:
-    """A rated validation file, which has all that the test file shares with the training file."""
-    head, ours, theirs = table.head, train.head, test.head
-    if not (head and ours and theirs and table.called("validation")) or test.name == train.name:
+def is_more_ratings(table: Facts, train: Facts, test: Facts | None) -> bool:
+    """A validation file that has all that any test file shares with the training file."""
+    head, ours, theirs = table.head, train.head, (test or train).head
+    within = test and test.name == train.name
+    if within or not (head and ours and theirs and table.called("validation")):
         return False
     if head.has_header and ours.has_header:
         shared = [name for name in ours.columns if theirs.find(name) and not is_row_index(name)]
         alike = all(map(head.find, [*shared, *train.ids, *train.values]))
     else:
         alike = head.columns == ours.columns
-    rated = alike and not train.matrix and table.known and table.rated and not table.has_gaps
-    return rated and table.share_in(train) < 0.5 and test.share_in(table) <= test.share_in(train)
+    alike = alike and not train.matrix and table.known and table.rated == train.rated
+    new = alike and not table.has_gaps and table.share_in(train) < 0.5
+    return new and (test is None or test.share_in(table) <= test.share_in(train))
 
 
 def passed_over(table: Facts, train: Facts, test: Facts | None) -> str | None:

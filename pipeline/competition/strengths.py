@@ -1,6 +1,7 @@
 """What the training file says of each pair, for the ranking track: a rating, a count or nothing."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -35,7 +36,11 @@ def settle(
     column = roles.rating
     if column is None and spec.values != "none":
         column = _column(table, test, roles, spec)
-    values = spec.values or (_kind(table, column, stated=bool(roles.rating)) if column else "none")
+    values = spec.values or (_kind(table, column, roles) if column else "none")
+    if column and values != "none" and not (spec.values or roles.rating or _named(table, column)):
+        (line,) = setting("train.values", "none")
+        remark = f"{column} is taken for {values} by its numbers; if it is neither, set {line}"
+        table = replace(table, remarks=(*table.remarks, remark))
     if column is None or (values == "none" and len(table.distinct(column)[1]) > 1):
         column = ONES
         table = table.with_columns({ONES: pd.Series(["1"], dtype=TEXT).repeat(len(table))})
@@ -80,15 +85,25 @@ def _column(table: Table, test: Table | None, roles: Roles, spec: Train) -> str 
         return None
 
 
-def _kind(table: Table, column: str, stated: bool) -> Values:
+def _named(table: Table, column: str) -> bool:
+    return table.has_header and bool(likeliest([*ROLE_NAMES["rating"], *COUNT_NAMES], [column]))
+
+
+def _kind(table: Table, column: str, roles: Roles) -> Values:
     codes, cells = table.distinct(column)
     numbers = parse_numbers(cells, table.spec.decimal)[0]
     if len(np.unique(numbers)) == 1 and np.isfinite(numbers[0]):
         return "none"
-    if stated or (table.has_header and likeliest(ROLE_NAMES["rating"][:2], [column])):
+    if table.has_header and likeliest(ROLE_NAMES["rating"][:2], [column]):
         return "ratings"
     if likeliest(COUNT_NAMES, [column]):
         return "counts"
+    if roles.rating:
+        return "ratings"
+    for name in filter(None, map(table.find, (roles.user, roles.item))):
+        each = pd.Series(codes).groupby(table.distinct(name)[0]).nunique()
+        if 2 * len(each) <= len(table) and each.max() == 1:  # as an age or a price is
+            return "none"
     positive = numbers[codes][numbers[codes] > 0]
     levels = np.unique(numbers[numbers > 0])
     if (numbers < 0).any() or len(levels) < 4:

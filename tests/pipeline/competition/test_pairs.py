@@ -5,6 +5,8 @@ from itertools import cycle
 import numpy as np
 import pytest
 
+from ratecraft.pipeline.commands.init import write_description
+from ratecraft.pipeline.datasets.loading import load
 from ratecraft.pipeline.errors import UserError
 
 ITEMS = {f"{u}": [f"{100 + (7 * u + 3 * n) % 40}" for n in range(2 + u % 5)] for u in range(30)}
@@ -78,6 +80,55 @@ def test_counts_are_told_from_ratings_by_their_thin_tail(only, header, numbers, 
     lines = (f"{u},{i},{n}\n" for (u, i), n in zip(PAIRS, cycle(numbers)))
     files = {"train.csv": header + "".join(lines), "competition.toml": "scale = [1, 99]"}
     assert only(files, for_lists=True).schema.train.values == values
+
+
+@pytest.mark.parametrize("line", ["{u},{i},{i}", "{u},{i},{u}"])
+def test_a_fact_about_the_user_or_the_item_is_no_rating(only, line):
+    found = only({"train.csv": rows("user,item,size", line)}, for_lists=True)
+    assert found.schema.train.values == "none"
+
+
+@pytest.mark.parametrize(("name", "said"), [("position", True), ("rating", False)])
+def test_a_guess_at_what_the_numbers_are_is_said(only, name, said):
+    found = only({"train.csv": rows(f"user,item,{name}", "{u},{i},{stars}")}, for_lists=True)
+    assert ('train.values = "none"' in "".join(found.notes)) == said
+
+
+@pytest.mark.parametrize("asking", ["test.txt", "target_users.csv"])
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda p: rows("user_id,item_id", "{u},{i}", p),
+        lambda p: lists("", " ", pairs=p),
+        lambda p: lists("user_id,items", ",", pairs=p),
+    ],
+)
+def test_validation_pairs_are_trained_on(only, write, asking):
+    files = {"train.txt": write(PAIRS), "valid.txt": write(LATER[::2])}
+    files[asking] = write(LATER[1::2]) if asking == "test.txt" else "user_id\n3\n9\n"
+    assert pairs_of(only(files, for_lists=True).data.train) == PAIRS + LATER[::2]
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda p: rows("user_id,item_id", "{u},{i}", p),
+        lambda p: rows("", "{u} {i} {t}", p),
+        lambda p: rows("user,song,play_count", "{u},{i},{plays}", p),
+        lambda p: lists("", " ", pairs=p),
+        lambda p: lists("user_id,items", ",", pairs=p),
+    ],
+)
+@pytest.mark.parametrize("asking", ["test.txt", "sample_submission.csv"])
+def test_a_description_by_init_changes_nothing(tmp_path, write, asking):
+    (tmp_path / "train.txt").write_text(write(PAIRS))
+    (tmp_path / asking).write_text(write(LATER) if asking == "test.txt" else SAMPLE)
+    before = load(tmp_path, for_lists=True)
+    assert "OPEN CHOICE" not in write_description(tmp_path).read_text()
+    after = load(tmp_path, for_lists=True)
+    assert not after.rated and bool(after.wanted) == bool(before.wanted)
+    assert after.data.train.roles.equals(before.data.train.roles)
+    assert pairs_of(after.data.test) == pairs_of(before.data.test)
 
 
 def test_a_target_is_the_rating_although_a_duration_stands_beside_it(only):
