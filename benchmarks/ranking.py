@@ -115,7 +115,7 @@ def _tau(split: Split, scores: np.ndarray) -> float:
 
 
 def catalogue(bench: Bench) -> Iterator[Row]:
-    """Top-10 lists for 10,000 users and 100,000 items."""
+    """Top-10 lists for 10,000 users and 100,000 items, with the light rating models."""
     users, items = (200, 2_000) if bench.quick else (10_000, 100_000)
     with bench.scratch() as folder:
         data = write_wide(folder / "data", users, items)
