@@ -4,6 +4,7 @@ import pytest
 from scipy.stats import kendalltau
 from typer.testing import CliRunner
 
+import ratecraft
 from ratecraft.pipeline.cli import app
 from ratecraft.pipeline.commands.run import run as run_stages
 from ratecraft.pipeline.ranking import track
@@ -69,6 +70,11 @@ def test_everyone_gets_ten_unrated_items_with_titles_as_text(run):
     assert (run.lists["rank"] == np.tile(np.arange(1, 11), 81)).all()
     assert run.lists.merge(TRAIN, on=["user", "item"]).empty
     assert (run.lists["title"] == "'=Film " + run.lists["item"].str[1:]).all()
+
+
+def test_titles_are_guarded_in_csv_and_not_in_python(run):
+    assert ratecraft.load(run.out).recommend("003")["title"].str.startswith("=Film").all()
+    assert ",'=Film" in CliRunner().invoke(app, ["recommend", "003", "--out", run.out]).stdout
 
 
 def test_a_user_met_only_in_the_test_file_gets_the_most_liked_items(run):
