@@ -10,7 +10,6 @@ from benchmarks import (
     ablation,
     accuracy,
     clicks,
-    clicks,
     expected,
     growth,
     kills,
