@@ -34,7 +34,6 @@ SECTIONS = {
     "ablation": ablation.ablation,
     **ranking.SECTIONS,
     **clicks.SECTIONS,
-    **clicks.SECTIONS,
     "growth": growth.growth,
     "sweep": sweep.sweep,
     "install": sweep.install,
