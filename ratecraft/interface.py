@@ -11,6 +11,7 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError
 
 from ratecraft import inputs
+from ratecraft.features.tables import TEXT
 from ratecraft.inputs import PathLike, TableLike
 from ratecraft.pipeline.commands import predict, recommend
 from ratecraft.pipeline.commands import run as running
@@ -152,9 +153,9 @@ def run(
             layout = {"sep": form.separator, "header": 0 if form.header else None}
             submission = _read(path, [form.prediction], names=form.columns, **layout)
         board = pd.read_csv(out / "reports" / "leaderboard.csv")
-        folds = _with_numbers(out_of_fold.table(results))
+        folds = out_of_fold.table(results).to_pandas().astype({"user": TEXT, "item": TEXT})
         report = out / REPORT if asked.until is Stage.REPORT else None
-        return Run(saved.load(out), None, asked, board, folds, submission, report)
+        return Run(saved.load(out), None, asked, board, _with_numbers(folds), submission, report)
 
 
 def rank(
@@ -170,11 +171,11 @@ def rank(
     """Recommend ``top`` items to every user, and order the test pairs. The rest is as in run."""
     given = _checked(_RankKeywords, data=data, top=top, relevant=relevant, **options)
     with _asked(given, train, test, sides) as asked:
-        scores, submission = track.run(asked, given.top, given.relevant)
+        scores, lists, submission = track.run(asked, given.top, given.relevant)
         ranker, folder = saved_ranker.load(asked.out), asked.out / "submissions"
         if submission is not None:
             submission = _with_numbers(submission.iloc[:, :1].copy()).join(submission.iloc[:, 1])
-        lists, report = _read(folder / "recommendations.csv"), asked.out / REPORT
+        lists, report = _with_numbers(lists), asked.out / REPORT
         ordering = _read(folder / "ordering.csv") if ranker.schema.train.rated else None
         scores = scores.reset_index()
         return Ranking(None, ranker, asked, scores, lists, submission, ordering, report)
