@@ -49,7 +49,7 @@ class Start(NamedTuple):
     @classmethod
     def of(cls, levels: np.ndarray, usual: np.ndarray, variance: float) -> "Start":
         near = levels.clip(-FARTHEST, FARTHEST)
-        variance = min(variance + (np.ptp(near) / len(near)) ** 2 / 6, 1)
+        variance = np.clip(variance + (np.ptp(near) / len(near)) ** 2 / 6, 1e-3, 1)
         return cls(levels, np.log(usual) + near**2 / 2, float(0.5 / variance))
 
     def distances(self, centres: np.ndarray) -> np.ndarray:

@@ -8,12 +8,13 @@ from ratecraft.features.history import context
 from ratecraft.features.rows import Rows
 
 MOST_LEVELS = 11
+WIDEST = 3  # in deviations: beyond it, only the extreme rating is a level
 USUAL_RATINGS = 2  # with which each tally is drawn towards all ratings
 
 
 @dataclass(frozen=True)
 class Habits:
-    """The ``levels``, which are evenly spaced if there are many; how ``usual`` each is; and its count by item.
+    """The ``levels``, evenly spaced if there are many; how ``usual`` each is; its count by item.
 
     ``kinds`` are those of ``context.TALLIES`` that the data has.
     """
@@ -27,7 +28,7 @@ class Habits:
     def learn(cls, rows: Rows, ratings: np.ndarray) -> "Habits":
         levels = np.unique(ratings)
         if len(levels) > MOST_LEVELS:
-            even = np.linspace(*levels[[0, -1]].clip(-3, 3), MOST_LEVELS)
+            even = np.linspace(max(levels[0], -WIDEST), min(levels[-1], WIDEST), MOST_LEVELS)
             levels = np.r_[levels[0], even[1:-1], levels[-1]]
         cells = rows.item * np.int64(len(levels)) + _nearest(levels, ratings)
         counts = np.bincount(cells, minlength=rows.n_items * len(levels)).reshape(rows.n_items, -1)

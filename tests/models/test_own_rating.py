@@ -42,8 +42,9 @@ def features_of(kind, row, target, monkeypatch):
         return attention_features(model, row, target, monkeypatch)
     if isinstance(model, SecondStage):
         lesson = model._lesson(ROWS, target, np.random.default_rng(0))
-        [values] = lesson.table.matrix[lesson.rows.pair == own.pair]
-        return dict(zip(lesson.table.names, values, strict=True))
+        [place] = np.flatnonzero(lesson.rows.pair == own.pair)
+        found = dict(zip(lesson.table.names, lesson.table.matrix[place], strict=True))
+        return found | {"favours": lesson.table.favours[place]}
     model._fit(ROWS, target)
     match model:
         case gaussian.GaussianResiduals():

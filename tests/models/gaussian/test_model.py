@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from ratecraft.features.history.histories import Histories
+from ratecraft.features.rows import Rows
 from ratecraft.models.gaussian import _process
 from ratecraft.models.gaussian.model import GaussianResiduals
 from tests import planted
@@ -20,6 +21,16 @@ def test_it_recovers_planted_structure(parts):
 def test_common_items_get_their_own_covariance():
     data, truth = planted.dataset("factors", users=1500, items=16, per_user=12, sides=())
     assert planted.error(GaussianResiduals(implicit=False), data, truth) < 0.8 * truth.std()
+
+
+def test_an_unrated_item_is_judged_by_who_has_rows_for_it():
+    """Each circle of users has its own items, and those of one circle are better."""
+    rng, user = np.random.default_rng(0), np.repeat(np.arange(400, dtype=np.int32), 20)
+    item = np.int32(2 * rng.integers(200, size=len(user)) + user % 2)
+    rows, quality = Rows(user, item, 0 * user, None, 401, 401, 1), item % 2 - 0.5
+    ratings = np.where(item < 40, np.nan, quality + rng.normal(0, 0.5, len(user)))
+    terms = GaussianResiduals().fit(rows, ratings).state_.ridge.terms(rows[item < 40])
+    assert np.corrcoef(terms["item axes"], quality[item < 40])[0, 1] > 0.9
 
 
 def test_leaving_one_out_equals_predicting_from_the_others():

@@ -5,9 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from ratecraft.features.history import context
 from ratecraft.models.base import SettingError
 from ratecraft.models.gaussian.model import GaussianResiduals
 from ratecraft.models.second_stage import _network
+from ratecraft.models.second_stage.habits import Habits
 from tests import planted
 
 ATTENTION = pytest.param("attention", marks=planted.needs_torch)
@@ -27,6 +29,26 @@ def test_a_diverging_rate_is_named(kind):
     rows, ratings, _ = planted.encoded(planted.dataset("user")[0])
     with pytest.raises(SettingError, match="learning_rate"):
         planted.model_of(kind, learning_rate=1e4).fit(rows, ratings)
+
+
+def test_favours_set_a_rows_tallies_against_the_usual_shares():
+    rows = planted.encoded(planted.dataset("item", sides=(), timed=False)[0])[0]
+    ratings = np.where(rows.item == rows.item[0], 1.0, np.arange(len(rows)) % 2 - 1.0)
+    habits, tallies = Habits.learn(rows, ratings), np.zeros((1, len(context.TALLIES), 3))
+    tallies[0, context.USER_TALLY] = 6, 0, 0
+    of_user, of_neighbours, _, of_item = habits.favours(rows[:1], tallies, np.array([2]))[0]
+    others = np.sum(ratings == 1) - 1
+    assert np.exp(of_user) * habits.usual == pytest.approx(([6, 0, 0] + 2 * habits.usual) / 8)
+    assert np.exp(of_item[0]) == pytest.approx(2 / (others + 2))
+    assert not of_neighbours.any()
+
+
+def test_the_network_does_no_harm_where_ratings_have_a_long_tail():
+    data, truth = planted.dataset("user", "item", users=600)
+    roles = data.train.roles.assign(rating=lambda roles: np.exp(roles["rating"]))
+    data, truth = replace(data, train=planted.ratings_of(roles)), np.exp(truth)
+    straight = planted.error(GaussianResiduals(), data, truth)
+    assert planted.error(planted.model_of("network"), data, truth) < straight
 
 
 def test_training_on_a_sample_of_users_still_predicts_all():
