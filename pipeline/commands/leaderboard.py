@@ -41,12 +41,13 @@ def note(out: Path, number: int, public: float | None, text: str | None) -> None
         raise UserError("Give a score as --public, a remark as --text, or both.")
     if public is not None and not math.isfinite(public):
         raise UserError(f"--public must be a number, not {public}.")
-    numbers = [run.number for run in _history(out).runs]
+    history = _history(out)
+    numbers = [run.number for run in history.runs]
     if number not in numbers:
         raise UserError(f"There is no run {number}. The runs are {', '.join(map(str, numbers))}.")
     given = {"public": public, "note": text and text.encode(errors="replace").decode()}
     with outputs.taking(out):
-        run = History(out).amend(number, **{k: v for k, v in given.items() if v is not None})
+        run = history.amend(number, **{k: v for k, v in given.items() if v is not None})
     _show_entered([run])
 
 

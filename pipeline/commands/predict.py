@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 from ratecraft.features.encoding.encoder import Encoder
 from ratecraft.features.rows import Rows
 from ratecraft.features.tables import Ratings
+from ratecraft.pipeline.competition.new_rows import read_rows
 from ratecraft.pipeline.competition.submission import SubmissionForm
 from ratecraft.pipeline.datasets import loading
 from ratecraft.pipeline.engineering import functions
@@ -66,7 +67,7 @@ def scored(
     """The only code that is run is that of the ``preset`` and ``features`` among the options."""
     preset = presets.load(options.preset) if options.preset else None
     try:
-        ratings, form = loading.read_rows(asked, run.schema)
+        ratings, form = read_rows(asked, run.schema)
         more = [table for path in sides for table in loading.read_side(path, run.schema)]
     except OpenChoice as choice:  # competition.toml has no say here
         raise UserError(f"{choice.problem} Write the file as the run's own was written.") from None

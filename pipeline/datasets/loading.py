@@ -3,13 +3,12 @@
 from dataclasses import replace
 from pathlib import Path
 
-from ratecraft.features.tables import Ratings, SideTable
+from ratecraft.features.tables import SideTable
 from ratecraft.pipeline.competition import new_rows
 from ratecraft.pipeline.competition.competition import Competition, read_competition
 from ratecraft.pipeline.competition.layout import Layout
 from ratecraft.pipeline.competition.schema import Schema
 from ratecraft.pipeline.competition.source import Source, open_path
-from ratecraft.pipeline.competition.submission import SubmissionForm
 from ratecraft.pipeline.datasets import demo, emi, movielens
 from ratecraft.pipeline.reading.folder import Folder
 from ratecraft.pipeline.settings.description import Description, OpenChoice, parse_description
@@ -40,10 +39,6 @@ def load(
     if competition.name.startswith(demo.NAME):  # the demo, or a split of it
         return replace(competition, synthetic=True, noise_floor=noise_floor, published_scores={})
     return competition
-
-
-def read_rows(path: Path, schema: Schema) -> tuple[Ratings, SubmissionForm]:
-    return new_rows.read_rows(path, schema)
 
 
 def read_side(path: Path, schema: Schema) -> list[SideTable]:

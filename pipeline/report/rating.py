@@ -79,7 +79,7 @@ def write(
         sampled=len(diagnostics.chosen),
         steps=_steps(results, history, run, diagnostics),
         effects=effects.effects(results.features),
-        importance=worth.result(),
+        importance=worth(),
         decimals=max(2 - math.floor(math.log10(np.ptp(results.problem.scale) / 2 or 1)), 0),
         problem=results.problem,
         data=_data(results),

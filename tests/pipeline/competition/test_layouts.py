@@ -11,7 +11,8 @@ import pytest
 from ratecraft import inputs
 from ratecraft.pipeline.commands.split import split
 from ratecraft.pipeline.competition.competition import Competition
-from ratecraft.pipeline.datasets.loading import load, read_rows
+from ratecraft.pipeline.competition.new_rows import read_rows
+from ratecraft.pipeline.datasets.loading import load
 from ratecraft.pipeline.errors import UserError
 from ratecraft.pipeline.reading import limits
 from ratecraft.pipeline.store import archive

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
+from ratecraft.pipeline.competition.new_rows import read_rows
 from ratecraft.pipeline.competition.schema import Schema
-from ratecraft.pipeline.datasets.loading import read_rows, read_side
+from ratecraft.pipeline.datasets.loading import read_side
 from ratecraft.pipeline.errors import UserError
 
 WITH_ID = "id,user,item\n71,1,30\n72,2,20\n73,3,10\n"
