@@ -78,7 +78,7 @@ class Levels:
 @jit
 def _read(table: np.ndarray, share: float) -> float:
     """The table's value at that share of its length, or at the nearer end."""
-    place = STEPS * (share if 0 < share < 1 - TINY else 1 - TINY if share > 0 else 0.0)
+    place = STEPS * min(share if share > 0 else 0.0, 1 - TINY)
     step = np.uint32(place)
     return table[step] + (table[step + np.uint32(1)] - table[step]) * (place - step)
 
@@ -102,12 +102,12 @@ def _draw(
         at_low, at_high = 0.5 + low / (2 * REACH), 0.5 + high / (2 * REACH)
         below = _read(CHANCES, at_low)
         chance = _read(CHANCES, at_high) - below
-        point = below + noise[r] * chance - 0.5
-        drawn = math.copysign(
-            _read(QUANTILES, math.sqrt(math.sqrt(abs(1 - 2 * abs(point))))), point
-        )
-        noise[r] = min(max(drawn, low), high) / root
+        noise[r] = below + noise[r] * chance - 0.5
         scale = root / (chance + TINY)
         down, up = _read(DENSITIES, at_low) * scale, _read(DENSITIES, at_high) * scale
         for n, term in enumerate((down, up, down * down, up * up, down * up)):
             sums[n, own] += term
+    for r in range(len(level)):  # a loop of its own, so that the steps of several ratings overlap
+        drawn = _read(QUANTILES, math.sqrt(math.sqrt(abs(1 - 2 * abs(noise[r])))))
+        low, high = edges[level[r]] - score[r], edges[level[r] + 1] - score[r]
+        noise[r] = min(max(math.copysign(drawn, noise[r]) / root, low), high)
