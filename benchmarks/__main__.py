@@ -56,14 +56,23 @@ def main(
     out: Annotated[Path, typer.Option(help="Results go to bench/ in this folder.")] = Path(),
     jobs: Annotated[int, typer.Option(min=1, help="Cores for whole runs.")] = 2,
     quick: Annotated[bool, typer.Option(help="Only check that the sections work.")] = False,
+    beside: Annotated[
+        Path | None,
+        typer.Option(
+            envvar="RATECRAFT_BESIDE",
+            exists=True,
+            help="Another version's ratecraft command, to time its default preset too.",
+        ),
+    ] = None,
 ) -> None:
     """Measure Ratecraft beside its peers. Without SECTIONS, all of them are run."""
     chosen = " ".join(sections or SECTIONS).replace(",", " ").split()
     if unknown := [name for name in chosen if name not in SECTIONS]:
         raise typer.BadParameter(f"no section {unknown[0]!r}. Choose from: {', '.join(SECTIONS)}.")
-    bench = Bench(data, out.resolve() / "bench", min(jobs, joblib.cpu_count()), quick)
+    bench = Bench(data, out.resolve() / "bench", min(jobs, joblib.cpu_count()), quick, beside)
     if not quick:
-        measure.command(measure.RATECRAFT, "compile")
+        for command in filter(None, (measure.RATECRAFT, beside)):
+            measure.command(command, "compile")
     for name in chosen:
         table = bench.record(name, SECTIONS[name](bench))
         if name == "emi":

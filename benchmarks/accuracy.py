@@ -115,8 +115,7 @@ def jester(bench: Bench) -> Iterator[Row]:
 def _dense(bench: Bench, data: Path, split: Split, iterations: int, *options: str) -> Iterator[Row]:
     yield single("myFM", peers.myfm_dense, split, iterations)
     yield single("myFM, test pairs in its sets", peers.myfm_dense, split, iterations, True)
-    for preset in bench.presets("fast", "default"):
-        yield bench.run_preset(preset, data, split, *options)
+    yield from bench.run_presets(data, split, *options)
 
 
 def single(system: str, function: Callable[..., Fit], split: Split, *arguments: Any) -> Row:

@@ -28,12 +28,16 @@ QUICK_USERS = 300
 
 @dataclass(frozen=True)
 class Bench:
-    """``data`` holds the real archives. ``quick`` only checks that the sections work."""
+    """``data`` holds the real archives. ``quick`` only checks that the sections work.
+
+    ``beside`` is the command of another version, to be timed too.
+    """
 
     data: Path | None
     folder: Path
     jobs: int
     quick: bool = False
+    beside: Path | None = None
 
     def archive(self, name: str) -> Path | None:
         return self.data / name if self.data and (self.data / name).is_file() else None
@@ -64,12 +68,22 @@ class Bench:
         """Where the latest run of a preset on ``data`` stays, to look at and to reuse."""
         return self.folder / "runs" / f"{data.stem}-{preset}"
 
-    def run_preset(self, preset: str, data: Path, split: Split, *options: str) -> Row:
+    def run_presets(self, data: Path, split: Split, *options: str) -> Iterator[Row]:
+        """``fast`` and ``default``, and the other version's ``default``."""
+        for preset in self.presets("fast", "default"):
+            yield self.run_preset(preset, data, split, *options)
+        if self.beside:
+            row = self.run_preset(preset, data, split, *options, command=self.beside)
+            yield row | {"system": f"The other version's {preset}"}
+
+    def run_preset(
+        self, preset: str, data: Path, split: Split, *options: str, command: Path | None = None
+    ) -> Row:
         """A whole command from an empty folder, scored from the submission that it writes."""
-        out = self.run_folder(preset, data)
+        out = self.run_folder("beside" if command else preset, data)
         shutil.rmtree(out, ignore_errors=True)
         settings = "--preset", preset, "--out", out, "--jobs", self.jobs, *options
-        cost = measure.command(measure.RATECRAFT, "run", data, *settings)
+        cost = measure.command(command or measure.RATECRAFT, "run", data, *settings)
         lines = (out / "submissions" / "submission.csv").read_text().splitlines()
         board = pd.read_csv(out / "reports" / "leaderboard.csv", index_col="model")
         cells = pd.Series([line.rpartition(",")[2] for line in lines])

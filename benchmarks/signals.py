@@ -23,8 +23,7 @@ def signals(bench: Bench) -> Iterator[Row]:
         if archive := bench.archive(f"{name}.zip"):
             split = _split(_tables(archive))
             peer = single("myFM", peers.myfm_dense, split, bench.iterations(200), True)
-            ours = (bench.run_preset(p, archive, split) for p in bench.presets("fast", "default"))
-            for row in (peer, *ours):
+            for row in (peer, *bench.run_presets(archive, split)):
                 yield {"data": name} | row | {"time_ratio": row["seconds"] / peer["seconds"]}
 
 

@@ -10,7 +10,7 @@ from ratecraft.features.encoding import derived
 from ratecraft.features.encoding.embeddings import Embeddings
 from ratecraft.features.encoding.scaling import common_ids
 from ratecraft.features.history.histories import Histories, batches, distinct_ratings
-from ratecraft.features.rows import Rows
+from ratecraft.features.rows import Rows, distinct
 from ratecraft.models.base import Count, RatingModel
 from ratecraft.models.gaussian import _process
 from ratecraft.models.gaussian._process import Kernel, Known, Weights
@@ -127,7 +127,7 @@ def _correct_items(
     kernel: Kernel, rated: Rated, space: Space, histories: Histories, span: int
 ) -> list[Kernel]:
     """Per fit, one shrunken scoring step for the covariance of each pair of common items."""
-    some = rated.by(np.unique(rated.rows.user)[:: -(-len(rated.rows) // CORRECTION_ROWS)])
+    some = rated.by(distinct(rated.rows.user)[:: -(-len(rated.rows) // CORRECTION_ROWS)])
     known = space.known(some, Histories.cut(some.rows, span).starts)
     parts = parts_of(some.rows, histories)[known.starts[:-2]]
     spans = [np.flatnonzero(parts == part) for part in range(PARTS + 1)]

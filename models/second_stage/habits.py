@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ratecraft.features.history import context
-from ratecraft.features.rows import Rows
+from ratecraft.features.rows import Rows, distinct
 
 MOST_LEVELS = 11
 WIDEST = 3  # in deviations: beyond it, only the extreme rating is a level
@@ -26,7 +26,7 @@ class Habits:
 
     @classmethod
     def learn(cls, rows: Rows, ratings: np.ndarray) -> "Habits":
-        levels = np.unique(ratings)
+        levels = distinct(ratings)
         if len(levels) > MOST_LEVELS:
             even = np.linspace(max(levels[0], -WIDEST), min(levels[-1], WIDEST), MOST_LEVELS)
             levels = np.r_[levels[0], even[1:-1], levels[-1]]

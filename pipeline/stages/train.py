@@ -19,6 +19,8 @@ from ratecraft.pipeline.store import code
 from ratecraft.pipeline.terminal import say
 from ratecraft.pipeline.validation.problem import Problem
 
+FINAL_COST = 1.4  # of a fit on every rating, beside one on a fold
+
 
 @dataclass(frozen=True)
 class Trained:
@@ -64,7 +66,8 @@ def train(
         key = digest(read[fold], final and read[None], member.key, ours)
         bundle = f"fold {fold}" if member.shares_work else None
         entry = f"fits/{member.name}-{key}"
-        return Task(member.name, entry, fit, (member, fold, final), member.cost, bundle)
+        cost = member.cost * (FINAL_COST if fold is None else 1)
+        return Task(member.name, entry, fit, (member, fold, final), cost, bundle)
 
     plans = {
         member: {fold: task(member, fold, final) for fold, final in plan.items()}
