@@ -3,42 +3,34 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks import datasets
-from benchmarks.bench import Bench, Row
+from benchmarks import datasets, signals
+from benchmarks.bench import Bench, Row, run_quietly
 from ratecraft.features.history import context
 from ratecraft.features.rows import Rows
 from ratecraft.models.base import RatingModel
 from ratecraft.models.bayesian_fm.model import BayesianFM
-from ratecraft.models.second_stage.base import Lesson
-from ratecraft.models.second_stage.trees import ContextTrees
-from ratecraft.pipeline.commands import run as stages
+from ratecraft.models.second_stage.network import ContextNetwork
+from ratecraft.models.second_stage.table import ContextInputs
 from ratecraft.pipeline.evaluation.metrics import RMSE
 from ratecraft.pipeline.settings.options import Options
 from ratecraft.pipeline.stages import blend as blending
 from ratecraft.pipeline.stages.results import Results
 
+FAVOURS = "tallies of levels"
 FAMILIES = {
     "summaries of the user's ratings": context.USER_NAMES + context.STYLE_NAMES,
     "summaries by group": context.GROUP_NAMES,
     "neighbours": context.NEIGHBOUR_NAMES,
     "ratings close in time": context.TIME_NAMES,
-    "all context features": context.NAMES,
+    FAVOURS: (FAVOURS,),
+    "all context features": (*context.NAMES, FAVOURS),
 }
-
-
-class BlindTrees(ContextTrees):
-    """Trees that are not shown the ``hidden`` features."""
-
-    hidden: tuple[str, ...] = ()
-
-    def _lesson(self, rows: Rows, target: np.ndarray, rng: np.random.Generator) -> Lesson:
-        lesson = super()._lesson(rows, target, rng)
-        matrix = np.where(np.isin(lesson.table.names, self.hidden), 0, lesson.table.matrix)
-        return lesson._replace(table=replace(lesson.table, matrix=matrix))
 
 
 def ablation(bench: Bench) -> Iterator[Row]:
@@ -49,10 +41,12 @@ def ablation(bench: Bench) -> Iterator[Row]:
         ]
         if archive := bench.archive(datasets.MOVIELENS):
             cases.append(("MovieLens 100K, u5", archive, "u5", "default"))
+        others = filter(None, (bench.archive(f"{name}.zip") for name in signals.SETS))
+        cases += [(archive.stem, archive, None, "default") for archive in others]
         for label, data, split, preset in cases:
             [preset] = bench.presets(preset)
             options = Options(data, bench.run_folder(preset, data), preset, split, bench.jobs)
-            results = stages.run(options)
+            results = run_quietly(options)
             with threadpool_limits(1):
                 for row in (*_models(results), *_features(results, bench)):
                     yield {"data": label} | row
@@ -91,27 +85,37 @@ def _features(results: Results, bench: Bench) -> Iterator[Row]:
         predictions = model.fit(shown, problem.visible(0)).predict(shown[scored])
         return RMSE.score(np.clip(predictions, *problem.scale), problem.ratings[scored])
 
-    def trees(hidden: tuple[str, ...] = ()) -> BlindTrees:
-        model = BlindTrees(trees=bench.iterations(200), learning_rate=0.1)
-        model.hidden = hidden
-        return model
+    def blind(hidden: tuple[str, ...]) -> float:
+        def describe(*arguments: Any, **keywords: Any) -> tuple[dict[str, np.ndarray], np.ndarray]:
+            columns, favours = whole(*arguments, **keywords)
+            kept = {name: values for name, values in columns.items() if name not in hidden}
+            return kept, favours * (FAVOURS not in hidden)
+
+        whole = ContextInputs.describe
+        with patch.object(ContextInputs, "describe", describe):
+            return error(network)
 
     def factors(**settings: bool) -> BayesianFM:
         return BayesianFM(rank=7, sweeps=bench.iterations(60), **settings)
 
+    network = ContextNetwork(members=2, epochs=bench.iterations(4))
     fewer = {
         f"table {block.name}": replace(rows, blocks=tuple(b for b in rows.blocks if b is not block))
         for block in rows.blocks
     }
     if rows.time is not None:
         fewer["time"] = replace(rows, time=None)
+    if rows.traits:
+        fewer["traits"] = replace(rows, traits=())
     changes = {
-        "lightgbm": (trees, {name: trees(hidden) for name, hidden in FAMILIES.items()}),
-        "bayesian_fm": (factors, {s: factors(**{s: False}) for s in ("implicit", "ordinal")}),
+        "network": (network, {name: blind(hidden) for name, hidden in FAMILIES.items()}),
+        "bayesian_fm": (
+            factors(),
+            {s: error(factors(**{s: False})) for s in ("implicit", "ordinal")},
+        ),
     }
-    for name, (usual, others) in changes.items():
-        whole = error(usual())
-        errors = {part: error(usual(), shown) for part, shown in fewer.items()}
-        errors |= {part: error(model) for part, model in others.items()}
+    for name, (model, errors) in changes.items():
+        usual = error(model)
+        errors |= {part: error(model, shown) for part, shown in fewer.items()}
         for part, without in errors.items():
-            yield {"of": name, "part": part, "rmse": without, "loss": without - whole}
+            yield {"of": name, "part": part, "rmse": without, "loss": without - usual}

@@ -43,7 +43,7 @@ class ContextNetwork(SecondStage):
 
     search_space: ClassVar[SearchSpace] = {
         "epochs": (3, 20, "log"),
-        "learning_rate": (0.002, 0.02, "log"),
+        "learning_rate": (0.001, 0.02, "log"),
         "decay": (0.1, 3.0, "log"),
     }
 
