@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from shlex import quote
@@ -79,6 +80,18 @@ def install(bench: Bench) -> Iterator[Row]:
     with bench.scratch() as folder:
         clone = folder / "a clone"
         subprocess.run(["git", "clone", "--quiet", ROOT, clone], check=True)
+        if not bench.quick:
+            yield from _after_pip(clone, folder / "venv")
         for target in ("help",) if bench.quick else ("setup", "report", "lint", "test"):
             cost = measure.command("make", target, cwd=clone)
             yield {"command": f"make {target}"} | cost._asdict()
+
+
+def _after_pip(clone: Path, venv: Path) -> Iterator[Row]:
+    measure.command(sys.executable, "-m", "venv", venv)
+    measure.command(venv / "bin" / "pip", "install", "-c", clone / "constraints.txt", clone)
+    for run in ("first", "second"):
+        cost = measure.command(
+            venv / "bin" / "ratecraft", "run", "--preset=fast", "--out", venv / run
+        )
+        yield {"command": f"fast on the demo, the {run} time after pip install"} | cost._asdict()
