@@ -15,6 +15,7 @@ from ratecraft.pipeline.reading.names import (
     is_id_name,
     is_row_index,
     likeliest,
+    words,
 )
 from ratecraft.pipeline.reading.table import Table
 from ratecraft.pipeline.settings.description import (
@@ -32,6 +33,7 @@ GIVES_AWAY = "it has a row per user and item, so it could give ratings away"
 UNRATED_PAIRS = "it has users and items without ratings, and is not the test file"
 TABULAR = {".csv", ".tsv", ".parquet", ".xlsx"}  # other files may be prose that shows a header
 REPEATS = 0.1  # the share of rows with a key seen before, above which a table is a log
+CLEARLY = 1.1  # how many times better links must fit the items than the users
 
 
 @dataclass(frozen=True)
@@ -51,8 +53,8 @@ def find_sides(
     """``known`` has the ids of each role, and ``train`` the training file's columns."""
     sides, reasons = [], {}
     for name in names:
-        words, stated = folder.name_words(name), folder.stated.get(name)
-        about = [role for role in ("user", "item") if words & FILE_WORDS[role]]
+        called, stated = folder.name_words(name), folder.stated.get(name)
+        about = [role for role in ("user", "item") if called & FILE_WORDS[role]]
         tabular = folder.file(name).suffix in TABULAR
         if folder.fault(name) and not (about and tabular):
             continue
@@ -60,7 +62,7 @@ def find_sides(
             head = folder.preview(name)
             keys = {str(role): column for role, column in (stated.keys if stated else {}).items()}
             meant = bool(about or keys)
-            if words & FILE_WORDS["answers"] and not meant:
+            if called & FILE_WORDS["answers"] and not meant:
                 reasons[name] = "by its name, it may hold answers"
                 continue
             if passed_over.get(name) == UNRATED_PAIRS and not head.has_header:
@@ -102,9 +104,12 @@ def _as_log(
         unrated = not rated and objection in (None, UNRATED_PAIRS)
         return side.but(repeated="all") if unrated else GIVES_AWAY
     first = table.columns[is_row_index(table.columns[0])]
-    if not any(key in (first, _named_key(table, role, roles)) for role, key in keys.items()):
-        return NO_KEY  # such as tags' own ids, which happen to be among the items'
     named = bool(folder.name_words(side.file) & FILE_WORDS["links"])
+    if not any(key in (first, _named_key(table, role, roles)) for role, key in keys.items()):
+        # The links' other end covers more ids; or tags' own ids happen to be among the items'.
+        turned = side.but(keys=dict.fromkeys(side.keys, first))
+        link = (named or _role_of_both(table)) and find_link(table, turned, known, named)
+        return turned.but(link=link) if link else NO_KEY
     if link := find_link(table, side, known, named):
         return side.but(link=link)
     others = [name for name in table.columns if name not in keys.values()]
@@ -130,10 +135,33 @@ def _keys(
         named.pop("group", None)
     if len(named) == 2 or (named and not head.find("id")):
         return named
-    if not about and folder.name_words(name) & FILE_WORDS["links"]:
-        about = ["user"]
+    about = about or _linked_role(folder, name, known)
     table = folder.read(FileSpec(file=name)) if named or about or head.find("id") else head
     return _best_key(table, named, about, known)
+
+
+def _linked_role(folder: Folder, name: str, known: dict[str, pd.Series]) -> list[str]:
+    """Whose links a table holds, if names show it to hold any. Numbers may fit either role."""
+    head, called = folder.preview(name), folder.name_words(name)
+    ends = head.columns[:2]
+    if (role := _role_of_both(head)) and _is_log(folder, name, ends[:1]):
+        return [role]
+    if not called & FILE_WORDS["links"]:
+        return []
+    table = folder.read(FileSpec(file=name))
+    ids = pd.concat([canonical(table.distinct(end)[1]) for end in ends]).drop_duplicates()
+    shared = {role: among(ids, known[role]).sum() for role in ("user", "item")}
+    fit = {role: n / (len(ids) + len(known[role]) - n) for role, n in shared.items()}
+    of_items = fit["item"] > CLEARLY * fit["user"] and not called & FILE_WORDS["social"]
+    return ["item" if of_items else "user"]
+
+
+def _role_of_both(table: Table) -> str | None:
+    """The role that the first two columns are both named for, as item_a and item_b are."""
+    for role in ("user", "item"):
+        if sum(bool(FILE_WORDS[role] & {*words(name)}) for name in table.columns[:2]) == 2:
+            return role
+    return None
 
 
 def _has_known_ids(

@@ -63,6 +63,7 @@ TITLE_NAMES = [
     ["title", *(f"{noun}title" for noun in ITEM_NOUNS.split())],
     ["name", *(f"{noun}name" for noun in ITEM_NOUNS.split())],
 ]
+_SOCIAL = "trust friends friendships social follows"
 _FILE_WORDS = {
     "train": "train training trainset traindata base",
     "test": "test testing testset testdata",
@@ -76,7 +77,8 @@ _FILE_WORDS = {
     "format": "format form",
     "side": "words features meta metadata attributes tag tags genre genres categories",
     "wishes": "wish wishlist wishlists watchlist read bookmarks favorites favourites likes clicks",
-    "links": "trust friends friendships social graph edges network follows",
+    "links": f"{_SOCIAL} graph edges network links similar related",
+    "social": _SOCIAL,
     "user": " ".join(f"{noun} {noun}s" for noun in USER_NOUNS.split()),
     "item": " ".join(f"{noun} {noun}s" for noun in ITEM_NOUNS.split()),
 }

@@ -89,6 +89,25 @@ def test_links_go_both_ways_and_negative_ones_apart(data):
     assert links.loc["1", "friend (negative)"] == {"4", "8"}
 
 
+@pytest.mark.parametrize(
+    ("name", "ends", "count", "role"),
+    [
+        ("edges", ("a", "b"), ITEMS, "item"),
+        ("edges", ("a", "b"), USERS, "user"),
+        ("links", ("src", "dst"), ITEMS, "item"),
+        ("friends", ("from_id", "to_id"), ITEMS, "user"),
+        ("bought_together", ("item_id_1", "item_id_2"), ITEMS, "item"),
+        ("knows", ("user_a", "user_b"), ITEMS, "user"),
+    ],
+)
+def test_numbered_links_go_to_the_role_that_they_name_or_fit(data, name, ends, count, role):
+    links = np.random.default_rng(0).integers(count, size=(2, 5 * count))
+    links[0] = links[0].clip(5)  # so the second end has more of the ids
+    write(data, **{name: dict(zip(ends, links, strict=True))})
+    (found,) = (each for each in load(data).schema.sides if each.file == f"{name}.csv")
+    assert (found.keys, found.link) == ({role: ends[0]}, ends[1])
+
+
 def test_numbered_tags_are_no_links_and_scores_pick_among_them(data):
     item, tag = np.indices((ITEMS, 10)).reshape(2, -1)
     write(
