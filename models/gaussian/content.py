@@ -5,6 +5,7 @@ such fits have a column per part that is left out, and a last one for all rows.
 """
 
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -111,7 +112,7 @@ class Ridge:
 
     def predict(self, rows: Rows, *fit: np.ndarray) -> np.ndarray:
         """The sum of the terms, which leaves out the user's and the item's bias."""
-        return np.add.reduce(list(self.terms(rows, *fit).values()))
+        return reduce(np.add, self.terms(rows, *fit).values())
 
 
 def _by_axes(

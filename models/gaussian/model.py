@@ -73,6 +73,7 @@ def fit_gaussian(
     parts = parts_of(rows, histories)
     ridges, residuals = Ridge.fit(rows, rows.select(blocks), embeddings.sets, target, parts)
     items, (item_term, last_item_term) = ItemRegression.fit(rows, embeddings, residuals, parts)
+    del residuals
     rated = Rated(rows, target, ridges.predict(rows, parts) + item_term)
     slots = common_ids(rows.item, rows.n_items, FEWEST_RATINGS_TO_CORRECT)
     space = Space(embeddings, derived.day_length(context), slots)

@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from ratecraft.features.history.histories import batches
+from ratecraft.features.history.histories import BATCH, batches
 from ratecraft.features.rows import Rows
 from ratecraft.models.base import RatingModel
 from ratecraft.models.gaussian.model import SPAN, fit_gaussian
@@ -101,18 +101,21 @@ def fit_inputs(
     rows: Rows, target: np.ndarray, blocks: Sequence[str] | None
 ) -> tuple[CrossFit, ContextInputs]:
     gaussian, left_out = fit_gaussian(rows, target, blocks, True, SPAN)
-    inputs = ContextInputs.learn(gaussian, rows, blocks, left_out.terms(rows))
+    of_pairs = replace(rows, blocks=rows.select(["pair"]), traits=())
+    inputs = ContextInputs.learn(gaussian, rows, blocks, left_out.terms(of_pairs))
     return left_out, replace(inputs, impressions=tuple(impressions(rows, target)))
 
 
 @shared
 def _teach(fit: CrossFit, inputs: ContextInputs, whole: np.ndarray, bare: np.ndarray) -> Lesson:
-    def columns(kept: np.ndarray, span: int) -> tuple[dict[str, np.ndarray], np.ndarray]:
-        steps = fit.explain(kept, span)
-        return inputs.describe(steps.rated.rows, steps, leave_out=True)
+    def tables(kept: np.ndarray, span: int) -> Iterator[Table]:
+        """A few users at a time, to bound memory."""
+        users = fit.rated.rows.user[kept]
+        for some in np.split(kept, np.unique(np.searchsorted(users, users[::BATCH])))[1:]:
+            steps = fit.explain(some, span)
+            yield Table.of(*inputs.describe(steps.rated.rows, steps, leave_out=True))
 
-    parts = (whole, SPAN), (bare, 1)
-    table = Table.of(*(columns(kept, span) for kept, span in parts if len(kept)))
+    table = Table.stacked([*tables(whole, SPAN), *tables(bare, 1)])
     taught = np.concatenate([whole, bare])
     slopes = _slopes(table, fit.rated.target[taught] - table.guess)
     table.guess[:] += sum(table.column(name) * slope for name, slope in slopes.items())
@@ -133,4 +136,4 @@ def _tables(inputs: ContextInputs, rows: Rows) -> Iterator[tuple[np.ndarray, Tab
     """The places of each batch of rows, and its table."""
     for batch in batches(rows):
         own = rows[batch].compact()
-        yield batch, Table.of(inputs.describe(own, inputs.gaussian.explain(own), leave_out=False))
+        yield batch, Table.of(*inputs.describe(own, inputs.gaussian.explain(own), leave_out=False))

@@ -45,14 +45,16 @@ class Table:
     favours: np.ndarray
 
     @classmethod
-    def of(cls, *described: tuple[Columns, np.ndarray]) -> "Table":
+    def of(cls, columns: Columns, favours: np.ndarray) -> "Table":
+        matrix = np.stack([*columns.values()], dtype=np.float32).T
+        return cls(tuple(columns), matrix, columns["guess"], favours)
+
+    @classmethod
+    def stacked(cls, parts: Sequence["Table"]) -> "Table":
         """The parts' rows, one part below the other."""
-        parts, favours = zip(*described, strict=True)
-        names, guess = tuple(parts[0]), np.concatenate([part["guess"] for part in parts])
-        transposed = np.empty((len(names), len(guess)), np.float32)
-        for name, column in zip(names, transposed, strict=True):
-            np.concatenate([part[name] for part in parts], out=column)
-        return cls(names, transposed.T, guess, np.concatenate(favours))
+        matrix = np.hstack([part.matrix.T for part in parts]).T
+        guess = np.concatenate([part.guess for part in parts])
+        return cls(parts[0].names, matrix, guess, np.concatenate([part.favours for part in parts]))
 
     def column(self, name: str) -> np.ndarray:
         return self.matrix[:, self.names.index(name)]

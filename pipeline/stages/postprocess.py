@@ -99,11 +99,19 @@ def minmax(
 ) -> np.ndarray:
     """Clip, then pull predictions well outside the user's range of ratings back towards it."""
     clipped = np.clip(predictions, *scale)
+    rows, pulls = _pulls(clipped, known, scale)
+    clipped[rows] = np.clip(clipped[rows] + strength * pulls, *scale)
+    return clipped
+
+
+def _pulls(
+    clipped: np.ndarray, known: KnownRatings, scale: tuple[float, float]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that the rule applies to, and how far each is from its user's range."""
     margin = MARGIN * (scale[1] - scale[0])
-    below = (known.user_count > 0) & (clipped < known.lowest - margin)
-    above = (known.user_count > 0) & (clipped > known.highest + margin)
-    bound = np.where(below, known.lowest, np.where(above, known.highest, clipped))
-    return np.clip(clipped + strength * (bound - clipped), *scale)
+    outside = (clipped < known.lowest - margin) | (clipped > known.highest + margin)
+    rows = np.flatnonzero(outside & (known.user_count > 0))
+    return rows, clipped[rows].clip(known.lowest[rows], known.highest[rows]) - clipped[rows]
 
 
 def fit_strength(
@@ -118,16 +126,15 @@ def fit_strength(
     The strength is zero unless the rows that it is fitted on clearly call for the rule.
     """
     clipped = np.clip(predictions, *scale)
-    pull, error = minmax(predictions, known, scale, 1.0) - clipped, ratings - clipped
+    rows, pulls = _pulls(clipped, known, scale)
+    gains, parts = pulls * (ratings[rows] - clipped[rows]), parts[rows]
 
-    def strength(rows: np.ndarray) -> float:
-        gains = pull[rows] * error[rows]
-        if gains.sum() <= CLEAR_FROM * np.sqrt(gains @ gains):
+    def strength(kept: np.ndarray) -> float:
+        if gains[kept].sum() <= CLEAR_FROM * np.linalg.norm(gains[kept]):
             return 0.0
-        return float(min(gains.sum() / (pull[rows] @ pull[rows]), 1))
+        return float(min(gains[kept].sum() / (pulls[kept] @ pulls[kept]), 1))
 
-    adjusted = clipped.copy()
     for part in np.unique(parts[parts >= 0]):
         own = parts == part
-        adjusted[own] += strength((parts >= 0) & ~own) * pull[own]
-    return strength(parts >= 0), adjusted
+        clipped[rows[own]] += strength((parts >= 0) & ~own) * pulls[own]
+    return strength(parts >= 0), clipped
