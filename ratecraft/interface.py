@@ -247,6 +247,6 @@ def _with_numbers(table: pd.DataFrame, decimals: Collection[str] = ()) -> pd.Dat
     for name, cells in table.select_dtypes(exclude="number").items():
         if name in decimals:
             table[name] = pd.to_numeric(cells)
-        elif cells.str.fullmatch(r"0|-?[1-9][0-9]{0,17}").all():
+        elif cells.str.fullmatch(r"(?:0|-?[1-9][0-9]{0,17})").all():  # pandas 2 needs the group
             table[name] = cells.astype("int64")
     return table

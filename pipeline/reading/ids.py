@@ -22,7 +22,7 @@ _NOTATIONS = (
     (r"[1-9][0-9]{0,2}(?:[,. '][0-9]{3})+", r"[,. ']([0-9])", "the latter sets off thousands"),
 )
 # As R and NumPy write whole numbers, and spreadsheets those that are too short to be rounded.
-_EXPONENT = r"[0-9]e\+1[0-5]|[0-9](?:\.[0-9]+)?[eE]\+0[0-9]"
+_EXPONENT = r"(?:[0-9]e\+1[0-5]|[0-9](?:\.[0-9]+)?[eE]\+0[0-9])"
 _PAIR = re.compile(r"([A-Za-z]*)([0-9]+)([-_:|/x ,;]+[A-Za-z]*)([0-9]+)")
 _PAIR_JOINS = "_-:|/ ,;"
 
