@@ -14,7 +14,8 @@ from ratecraft.features.rows import Rows, distinct
 from ratecraft.models.base import Count, RatingModel
 from ratecraft.models.gaussian import _process
 from ratecraft.models.gaussian._process import Kernel, Known, Weights
-from ratecraft.models.gaussian.content import PARTS, ItemRegression, Ridge
+from ratecraft.models.gaussian.items import ItemRegression
+from ratecraft.models.gaussian.ridge import PARTS, Ridge
 from ratecraft.models.gaussian.state import AXES, CrossFit, Gaussian, Rated, Space, parts_of
 from ratecraft.models.sharing import shared
 

@@ -9,7 +9,8 @@ from ratecraft.features.history.histories import Histories
 from ratecraft.features.rows import Rows
 from ratecraft.models.gaussian import _process
 from ratecraft.models.gaussian._process import Kernel, Known, Points
-from ratecraft.models.gaussian.content import PARTS, ItemRegression, Ridge
+from ratecraft.models.gaussian.items import ItemRegression
+from ratecraft.models.gaussian.ridge import PARTS, Ridge
 
 AXES = slice(2, None)  # a point's features after the constant and the content prediction
 

@@ -4,7 +4,7 @@ from importlib.util import find_spec
 import numpy as np
 
 from ratecraft.features.digest import digest
-from ratecraft.models.gaussian.content import Ridge
+from ratecraft.models.gaussian.ridge import Ridge
 from ratecraft.models.second_stage import base
 from ratecraft.models.second_stage.table import Table
 from ratecraft.models.sharing import shared, sharing

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from ratecraft.features.encoding.encoder import Encoder, context
-from ratecraft.models.gaussian.content import Ridge
+from ratecraft.models.gaussian.ridge import Ridge
 from ratecraft.models.sgd.factorisation import MF
 from ratecraft.pipeline import members
 from ratecraft.pipeline.errors import UserError
