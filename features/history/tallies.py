@@ -21,6 +21,11 @@ class Tally(NamedTuple):
     column: np.ndarray
 
 
+def nearest_level(levels: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Each value's position among the sorted ``levels``; the lower one where two are as near."""
+    return np.searchsorted((levels[1:] + levels[:-1]) / 2, values)
+
+
 def kinds_for(train: Rows) -> tuple[str, ...]:
     """The kinds of kinship that these rows have."""
     found = {"user": True, "item": True, "group": train.n_groups > 1}

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from ratecraft.features.history.tallies import nearest_level
 from ratecraft.features.jit import jit
 
 MOST_LEVELS = 12
@@ -36,7 +37,7 @@ class Levels:
         return cls(values, ndtri(np.cumsum(counts)[:-1] / len(target)))
 
     def nearest(self, target: np.ndarray) -> np.ndarray:
-        return np.searchsorted((self.values[1:] + self.values[:-1]) / 2, target)
+        return nearest_level(self.values, target)
 
     def draw(
         self,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ratecraft.features.history import context
+from ratecraft.features.history.tallies import nearest_level
 from ratecraft.features.rows import Rows, distinct
 
 MOST_LEVELS = 11
@@ -30,7 +31,7 @@ class Habits:
         if len(levels) > MOST_LEVELS:
             even = np.linspace(max(levels[0], -WIDEST), min(levels[-1], WIDEST), MOST_LEVELS)
             levels = np.r_[levels[0], even[1:-1], levels[-1]]
-        cells = rows.item * np.int64(len(levels)) + _nearest(levels, ratings)
+        cells = rows.item * np.int64(len(levels)) + nearest_level(levels, ratings)
         counts = np.bincount(cells, minlength=rows.n_items * len(levels)).reshape(rows.n_items, -1)
         usual = counts.sum(axis=0) + 0.5
         kinds = [context.USER_TALLY, context.NEIGHBOUR_TALLY]
@@ -39,7 +40,7 @@ class Habits:
         return cls(levels, usual / usual.sum(), counts.astype(np.float32), tuple(kinds))
 
     def nearest(self, ratings: np.ndarray) -> np.ndarray:
-        return _nearest(self.levels, ratings)
+        return nearest_level(self.levels, ratings).astype(np.uint8)
 
     def favours(self, rows: Rows, tallies: np.ndarray, own: np.ndarray | None) -> np.ndarray:
         """By row, kind and level: the log of the level's share over its usual one.
@@ -54,7 +55,3 @@ class Habits:
         counts += USUAL_RATINGS
         counts /= sizes
         return np.log(counts, out=counts)
-
-
-def _nearest(levels: np.ndarray, ratings: np.ndarray) -> np.ndarray:
-    return np.searchsorted((levels[1:] + levels[:-1]) / 2, ratings).astype(np.uint8)

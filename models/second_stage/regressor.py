@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ratecraft.features.history.tallies import nearest_level
 from ratecraft.features.rows import Rows
 from ratecraft.models.regressor import Regressor
 from ratecraft.models.second_stage.base import SecondStage, Stage
@@ -20,7 +21,7 @@ class ContextRegressor(Regressor, SecondStage):
         lesson = self._lesson(rows, target, np.random.default_rng(self.seed))
         self.state_ = Stage(lesson.inputs, lesson.table.names)
         levels, taught = (np.unique(target[~np.isnan(target)]), lesson.table.guess + lesson.errors)
-        nearest = levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, taught)]
+        nearest = levels[nearest_level(levels, taught)]
         self._train(lesson.rows, _columns(lesson.table), nearest)
 
     def _corrector(self) -> Callable[[Rows, Table], np.ndarray]:

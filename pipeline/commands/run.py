@@ -1,7 +1,6 @@
 """``ratecraft run``: features, train, blend, postprocess, submission, report."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from threadpoolctl import threadpool_limits
 
@@ -78,7 +77,9 @@ def run(options: Options) -> Results | None:
         return results
 
 
-def _report(*arguments: Any) -> None:
+def _report(
+    results: Results, history: History, run: Run, invocation: Invocation, aside: Aside
+) -> None:
     from ratecraft.pipeline.report import rating  # matplotlib is slow to load
 
-    rating.write(*arguments)
+    rating.write(results, history, run, invocation, aside)

@@ -7,7 +7,7 @@ import pandas as pd
 from ratecraft.pipeline.competition.gathering import find_link, is_pairs
 from ratecraft.pipeline.competition.source import optional
 from ratecraft.pipeline.reading.folder import Folder
-from ratecraft.pipeline.reading.ids import among, canonical
+from ratecraft.pipeline.reading.ids import among, distinct
 from ratecraft.pipeline.reading.names import (
     FILE_WORDS,
     ROLE_NAMES,
@@ -149,7 +149,7 @@ def _linked_role(folder: Folder, name: str, known: dict[str, pd.Series]) -> list
     if not called & FILE_WORDS["links"]:
         return []
     table = folder.read(FileSpec(file=name))
-    ids = pd.concat([canonical(table.distinct(end)[1]) for end in ends]).drop_duplicates()
+    ids = pd.concat([distinct(table, end)[1] for end in ends]).drop_duplicates()
     shared = {role: among(ids, known[role]).sum() for role in ("user", "item")}
     fit = {role: n / (len(ids) + len(known[role]) - n) for role, n in shared.items()}
     of_items = fit["item"] > CLEARLY * fit["user"] and not called & FILE_WORDS["social"]
@@ -169,8 +169,7 @@ def _has_known_ids(
 ) -> bool:
     table = folder.read(FileSpec(file=name))
     return any(
-        among(canonical(table.distinct(keys[role])[1]), known[role]).any()
-        for role in keys.keys() & known
+        among(distinct(table, keys[role])[1], known[role]).any() for role in keys.keys() & known
     )
 
 
@@ -204,7 +203,7 @@ def _best_key(
     first = table.find("id") or table.columns[0]
 
     def coverage(role: str, column: str) -> float:
-        return float(among(known[role], canonical(table.distinct(column)[1])).mean())
+        return float(among(known[role], distinct(table, column)[1]).mean())
 
     if named:
         ((role, column),) = named.items()
@@ -214,12 +213,12 @@ def _best_key(
         options = [name for name in table.columns if is_id_name(name) and not is_row_index(name)]
         options += likeliest(ROLE_NAMES[role] + TITLE_NAMES, table.columns)
         best = max([first, *options], key=lambda column: coverage(role, column))
-        ids = canonical(table.distinct(best)[1])  # links and tags may be of only a few of the ids
+        ids = distinct(table, best)[1]  # links and tags may be of only a few of the ids
         fits = coverage(role, best) > 0.5 or (
             len(ids) < len(table) and among(ids, known[role]).mean() > 0.8
         )
         return {role: best} if plain(best) == "id" or fits else {}
-    ids = canonical(table.distinct(first)[1])
+    ids = distinct(table, first)[1]
     if not table.find("id") and ids.str.fullmatch("[0-9]{1,7}").all():  # might count anything
         alike = [r for r in known if min(coverage(r, first), among(ids, known[r]).mean()) > 0.9]
         return {alike[0]: first} if len(alike) == 1 and not table.has_header else {}

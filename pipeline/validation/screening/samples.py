@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ratecraft.features.history.tallies import nearest_level
 from ratecraft.features.tables import ID_ROLES, TEXT, SideTable
 from ratecraft.pipeline.competition.competition import Competition
 from ratecraft.pipeline.reading.numbers import parse_numbers
@@ -138,7 +139,7 @@ class Sample:
             residuals = (score - score.mean()).dropna()
         drawn = means[owners] + np.random.default_rng(0).choice(residuals, len(owners))
         levels = np.unique(score.dropna())
-        return pd.Series(levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, drawn)])
+        return pd.Series(levels[nearest_level(levels, drawn)])
 
     def _summarise(self, scores: pd.DataFrame, owners: np.ndarray) -> pd.DataFrame:
         grouped, rating = scores.groupby(owners), scores.iloc[:, 0]
